@@ -1,0 +1,1 @@
+//! calicore's bindings crate.

@@ -1,0 +1,3 @@
+//! The `cali-query` command.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! The `calicore` command.
+
+fn main() {}

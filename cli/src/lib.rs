@@ -1,0 +1,1 @@
+//! What `calicore` and `cali-query` share.

@@ -1,0 +1,1 @@
+//! calicore's topology crate.
