@@ -1,0 +1,52 @@
+//! A thread's private index of the regions it has entered.
+//!
+//! The first level is keyed by the parent and the name's address, and confirmed by
+//! comparing the name. The second is keyed by content. Only a region that is new
+//! to the thread takes the tree's lock.
+
+use std::cell::{Cell, RefCell};
+use std::ptr;
+
+use hashbrown::HashTable;
+
+use crate::tree::Key;
+use crate::{Discreet, Kind, Name, Node, Region, fault};
+
+const SLOT_BITS: u32 = 11;
+
+pub(crate) struct Cache {
+    by_address: [Cell<Region>; 1 << SLOT_BITS],
+    by_content: RefCell<HashTable<Region>>,
+}
+
+impl Cache {
+    pub fn new() -> Self {
+        Self { by_address: std::array::from_fn(|_| Cell::new(Node::root())), by_content: RefCell::default() }
+    }
+
+    /// The region `name` under `parent`; `None` past a limit.
+    #[inline(always)]
+    pub fn child(&self, parent: Region, kind: Kind, name: impl Name) -> Option<Region> {
+        let key = ptr::from_ref(parent).addr().rotate_left(24) ^ name.address();
+        let slot = &self.by_address[key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (usize::BITS - SLOT_BITS)];
+        let node = slot.get();
+        if node.is_under(parent, kind) && name.names(node) {
+            return Some(node);
+        }
+        self.find(Key { parent, kind, name: name.bytes() }).inspect(|node| slot.set(node))
+    }
+
+    #[inline(never)]
+    pub fn find(&self, key: Key<'_>) -> Option<Region> {
+        // Borrowed already only when a signal handler annotates in the middle of this function.
+        let mut known = self.by_content.try_borrow_mut().ok()?;
+        let digest = key.digest();
+        if let Some(node) = known.find(digest, |node| node.key() == key) {
+            return Some(node);
+        }
+        let _discreet = Discreet::begin();
+        let node = key.intern().inspect_err(fault::limit).ok()?;
+        known.insert_unique(digest, node, |node| node.key().digest());
+        Some(node)
+    }
+}

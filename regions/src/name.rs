@@ -1,0 +1,65 @@
+//! Region names as callers pass them, compared without being copied.
+
+use std::ffi::{CStr, c_char};
+use std::marker::PhantomData;
+
+use crate::Node;
+
+/// A borrowed region name.
+pub trait Name: Copy {
+    /// Where the name lies. Only a hint: callers reuse their buffers.
+    fn address(self) -> usize;
+    /// Whether this is the name of `node`.
+    fn names(self, node: &Node) -> bool;
+    /// The name, without a terminator.
+    fn bytes(&self) -> &[u8];
+}
+
+impl Name for &[u8] {
+    #[inline]
+    fn address(self) -> usize {
+        self.as_ptr().addr()
+    }
+
+    #[inline]
+    fn names(self, node: &Node) -> bool {
+        self == node.name()
+    }
+
+    fn bytes(&self) -> &[u8] {
+        self
+    }
+}
+
+/// A C string whose length is not measured unless it is needed.
+#[derive(Clone, Copy)]
+pub struct CName<'a>(*const c_char, PhantomData<&'a CStr>);
+
+impl CName<'_> {
+    /// Wraps `text`. A null pointer reads as `(null)`.
+    ///
+    /// # Safety
+    /// `text` is null, or a terminated string that stays unchanged while the result is in use.
+    #[inline]
+    pub unsafe fn new(text: *const c_char) -> Self {
+        Self(if text.is_null() { c"(null)".as_ptr() } else { text }, PhantomData)
+    }
+}
+
+impl Name for CName<'_> {
+    #[inline]
+    fn address(self) -> usize {
+        self.0.addr()
+    }
+
+    #[inline]
+    fn names(self, node: &Node) -> bool {
+        // SAFETY: `new` was promised a terminated string, and a node's name is stored with a terminator.
+        unsafe { libc::strcmp(self.0, node.c_name()) == 0 }
+    }
+
+    fn bytes(&self) -> &[u8] {
+        // SAFETY: `new` was promised a terminated string that outlives `self`.
+        unsafe { CStr::from_ptr(self.0) }.to_bytes()
+    }
+}

@@ -1,0 +1,152 @@
+//! Finds the calling thread's state, and follows threads through exit and fork.
+//!
+//! Thread-local storage holds one constant-initialized pointer and nothing with a
+//! destructor, so annotations work in constructors, exit handlers and thread destructors.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+
+use hashbrown::HashTable;
+
+use crate::observer::{EPOCH, OBSERVER};
+use crate::os::lock;
+use crate::{
+    Discreet, Observer, Region, Scope, ThreadRegions, Timeline, process, process_timeline, thread_id, tree,
+};
+
+struct Slot {
+    regions: ThreadRegions,
+    /// Rounds of key destructors to sit out, so that the program's own can still annotate.
+    reprieves: Cell<u8>,
+}
+
+/// In place of a slot: this thread's annotations are ignored.
+const IGNORED: *const Slot = ptr::without_provenance(1);
+
+thread_local! {
+    static CURRENT: Cell<*const Slot> = const { Cell::new(ptr::null()) };
+}
+
+static THREADS: Mutex<BTreeMap<u32, Arc<Timeline>>> = Mutex::new(BTreeMap::new());
+static EXIT_KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+static ANNOTATED: AtomicBool = AtomicBool::new(false);
+
+/// Runs `work` on the calling thread's state. `None` if it has none, or is being ignored.
+#[inline(always)]
+pub fn with_thread<T>(work: impl FnOnce(&ThreadRegions) -> T) -> Option<T> {
+    let slot = CURRENT.get();
+    // SAFETY: any other value is this thread's own slot, which only `release` frees, after clearing it.
+    (slot.addr() > IGNORED.addr()).then(|| work(unsafe { &(*slot).regions }))
+}
+
+/// Gives the calling thread its state and runs `work` on it, unless the thread is being ignored.
+///
+/// `prepare` runs first, with the thread's annotations ignored, and names the scope.
+#[cold]
+#[inline(never)]
+pub fn with_new_thread(prepare: impl FnOnce() -> Scope, work: impl FnOnce(&ThreadRegions)) {
+    if CURRENT.get().is_null() {
+        let _discreet = Discreet::begin();
+        CURRENT.set(IGNORED);
+        let slot = Box::new(Slot { regions: ThreadRegions::new(prepare()), reprieves: Cell::new(2) });
+        lock(&THREADS).insert(thread_id(), Arc::clone(&slot.regions.timeline));
+        ANNOTATED.store(true, Ordering::Relaxed);
+        let slot = Box::into_raw(slot);
+        release_at_exit(slot);
+        CURRENT.set(slot);
+    }
+    with_thread(work);
+}
+
+/// Whether any thread has annotated.
+pub fn annotated() -> bool {
+    ANNOTATED.load(Ordering::Relaxed)
+}
+
+/// The live threads that have annotated, by thread id.
+pub fn timelines() -> Vec<(u32, Arc<Timeline>)> {
+    lock(&THREADS).iter().map(|(&id, timeline)| (id, Arc::clone(timeline))).collect()
+}
+
+fn release_at_exit(slot: *mut Slot) {
+    let key = EXIT_KEY.get_or_init(|| {
+        let mut key = 0;
+        // SAFETY: `key` is a valid place, and the library is never unloaded, so `release` stays mapped.
+        (unsafe { libc::pthread_key_create(&mut key, Some(release)) } == 0).then_some(key)
+    });
+    if let Some(key) = *key {
+        // SAFETY: the key was created above and is never deleted.
+        unsafe { libc::pthread_setspecific(key, slot.cast()) };
+    }
+}
+
+unsafe extern "C" fn release(slot: *mut c_void) {
+    let slot = slot.cast::<Slot>();
+    // SAFETY: the key's value is this thread's live slot.
+    let reprieves = unsafe { &(*slot).reprieves };
+    if reprieves.get() > 0 {
+        reprieves.set(reprieves.get() - 1);
+        return release_at_exit(slot);
+    }
+    let _discreet = Discreet::begin();
+    CURRENT.set(IGNORED);
+    lock(&THREADS).remove(&thread_id());
+    // SAFETY: the slot came from `Box::into_raw`, and `CURRENT` no longer leads to it.
+    drop(unsafe { Box::from_raw(slot) });
+}
+
+/// While this lives, the calling thread's annotations are ignored.
+///
+/// Our own work may call into the program, through a replaced `malloc` for one, and must not re-enter us.
+pub struct Ignored(*const Slot);
+
+impl Ignored {
+    /// Starts ignoring the calling thread.
+    pub fn begin() -> Self {
+        Self(CURRENT.replace(IGNORED))
+    }
+}
+
+impl Drop for Ignored {
+    fn drop(&mut self) {
+        CURRENT.set(self.0);
+    }
+}
+
+/// Holds this crate's locks across a `fork`, so that the child finds them free.
+pub struct ForkGuard {
+    _writer: Option<MutexGuard<'static, ()>>,
+    _nodes: MutexGuard<'static, HashTable<Region>>,
+    observer: MutexGuard<'static, Option<Arc<dyn Observer>>>,
+    threads: MutexGuard<'static, BTreeMap<u32, Arc<Timeline>>>,
+}
+
+impl ForkGuard {
+    /// Takes the locks. In the parent, dropping the guard frees them.
+    pub fn take() -> Self {
+        // A signal handler may fork in the middle of this thread's own transition.
+        let held = with_thread(ThreadRegions::holds_process_lock) == Some(true);
+        Self {
+            _writer: (!held).then(|| lock(&process::WRITER)),
+            _nodes: lock(&tree::NODES),
+            observer: lock(&OBSERVER),
+            threads: lock(&THREADS),
+        }
+    }
+
+    /// In the child: keeps the open regions, and forgets the sampler, the logs and all other threads.
+    pub fn enter_child(mut self) {
+        std::mem::forget(self.observer.take());
+        EPOCH.fetch_add(1, Ordering::Release);
+        self.threads.clear();
+        process_timeline().forget();
+        with_thread(|thread| {
+            thread.reset_in_child();
+            self.threads.insert(thread_id(), Arc::clone(&thread.timeline));
+        });
+    }
+}
