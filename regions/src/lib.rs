@@ -19,7 +19,7 @@ mod tree;
 pub use fault::{Fault, on_fault};
 pub use name::{CName, Name};
 pub use observer::{Observer, Signal, Watch, set_observer};
-pub use os::{Discreet, now_ns, thread_id};
+pub use os::{Discreet, lock, now_ns, thread_id};
 pub use process::process_timeline;
 pub use registry::{ForkGuard, Ignored, annotated, timelines, with_new_thread, with_thread};
 pub use thread::{Scope, ThreadRegions};

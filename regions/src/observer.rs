@@ -8,8 +8,8 @@ use crate::os::lock;
 
 /// What tells a thread that it has to log its next transition.
 pub enum Signal<'a> {
-    /// A word that changes whenever the thread is sampled or leaves its CPU: a ring's head.
-    Word(&'a AtomicU64),
+    /// A word that changes whenever the thread is sampled or leaves its CPU (a ring's head), and its value.
+    Word(&'a AtomicU64, u64),
     /// Nothing does, so every transition is logged.
     Always,
     /// Samples read the current region themselves, so no transition is logged.

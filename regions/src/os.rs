@@ -65,6 +65,6 @@ pub(crate) fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
 }
 
 /// Locks even after a panic elsewhere, which must not spread to the program's other threads.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

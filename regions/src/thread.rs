@@ -115,7 +115,7 @@ impl ThreadRegions {
             self.follow_observer(&mut watch);
             // The word is read before the clock, so that no sample falls between the two unnoticed.
             let (word, seen, logs) = match watch.as_ref().map_or(Signal::Never, |watch| watch.signal()) {
-                Signal::Word(word) => (word, word.load(Acquire), true),
+                Signal::Word(word, seen) => (word, seen, true),
                 Signal::Always => (&EPOCH, STALE, true),
                 Signal::Never => (&EPOCH, self.epoch.get(), false),
             };

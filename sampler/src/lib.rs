@@ -1,1 +1,36 @@
-//! calicore's sampler crate.
+//! Samples the calling process, and counts the samples by region and raw call stack.
+//!
+//! [`Sampler::start`] takes [`Settings`]; [`Sampler::finish`] gives a [`Recording`] of addresses,
+//! which nothing here turns into names. Samples come from `perf_event_open`, or from CPU-time
+//! timers where that is denied. Memory grows with distinct stacks, never with run time.
+
+mod arch;
+mod background;
+mod bell;
+mod descriptors;
+mod error;
+mod event;
+mod keeper;
+mod limits;
+mod modules;
+mod perf;
+mod plan;
+mod procfs;
+mod recording;
+mod settings;
+mod space;
+mod tally;
+mod timer;
+mod unwind;
+
+pub use background::run_aside;
+pub use error::StartError;
+pub use event::{Event, UnknownEvent};
+pub use keeper::Sampler;
+pub use limits::Limits;
+pub use modules::{Frame, Module, Place};
+pub use perf::{Abilities, abilities};
+pub use plan::{Plan, size_text};
+pub use recording::{Counts, CpuTime, Method, Recording, Unit};
+pub use settings::{Layout, MAX_STACK_BYTES, Settings, Source};
+pub use tally::{StackId, Tally, Weight};

@@ -1,0 +1,40 @@
+//! What is specific to x86-64. Registers are numbered as DWARF numbers them.
+
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+compile_error!("calicore's sampler supports x86-64 Linux only");
+
+pub const PAGE_BYTES: u64 = 4096;
+
+/// The 16 general registers and the instruction pointer.
+pub type Registers = [u64; 17];
+pub const SP: usize = 7;
+/// Also the column of the return address in unwind tables.
+pub const IP: usize = 16;
+/// What a frame hands back to its caller: rbx, rbp, r12 to r15 and the return address.
+pub const RESTORED: [usize; 7] = [3, 6, 12, 13, 14, 15, IP];
+
+/// perf's bits for ax, bx, cx, dx, si, di, bp, sp, ip and r8 to r15.
+pub const PERF_REGISTER_MASK: u64 = 0x00ff_01ff;
+
+/// Reads the registers of a perf sample, given its words in perf's order.
+pub fn perf_registers(word: impl Fn(u64) -> u64) -> Registers {
+    [0, 3, 2, 1, 4, 5, 6, 7, 9, 10, 11, 12, 13, 14, 15, 16, 8].map(word)
+}
+
+/// Reads the registers of the code that a signal interrupted.
+pub fn signal_registers(context: &libc::ucontext_t) -> Registers {
+    use libc::{REG_R8, REG_R9, REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15};
+    use libc::{REG_RAX, REG_RBP, REG_RBX, REG_RCX, REG_RDI, REG_RDX, REG_RIP, REG_RSI, REG_RSP};
+    [
+        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8, REG_R9, REG_R10,
+        REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
+    ]
+    .map(|index| context.uc_mcontext.gregs[index as usize] as u64)
+}
+
+/// Whether `code` starts with a PLT entry's jump, for which some linkers write no unwind table.
+/// The return address is then on top of the stack.
+pub fn is_plt_jump(code: &[u8]) -> bool {
+    let code = code.strip_prefix(b"\xf3\x0f\x1e\xfa").unwrap_or(code);
+    code.strip_prefix(b"\xf2").unwrap_or(code).starts_with(b"\xff\x25")
+}

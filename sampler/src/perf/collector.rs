@@ -1,0 +1,167 @@
+//! A collector: wakes when one of its rings is a quarter full, unwinds the samples and counts them.
+
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use calicore_regions::lock;
+
+use super::Shared;
+use super::ledger::Pending;
+use super::record::{Format, Record, StackCopy};
+use super::ring::Ring;
+use crate::space::Mapping;
+use crate::tally::Map;
+use crate::unwind::{Ending, MAX_FRAMES, Memory, Unwinder};
+use crate::{Frame, Module, Tally, descriptors};
+
+/// How long a collector takes to notice that sampling has ended.
+const WAKE: Duration = Duration::from_millis(200);
+const CACHED_RULES: usize = 8192;
+
+pub struct Collector {
+    poll: OwnedFd,
+    /// Built by the first thread that needs it: normally the collector, on its own NUMA node.
+    counter: Mutex<Option<Counter>>,
+}
+
+struct Counter {
+    unwinder: Unwinder,
+    tally: Tally,
+    frames: Vec<Frame>,
+    /// Whether the files read in this round are still as they were mapped.
+    intact: Map<u32, bool>,
+}
+
+impl Collector {
+    pub fn new() -> io::Result<Self> {
+        // SAFETY: the call has no preconditions, and nothing else owns the new descriptor.
+        let poll = unsafe {
+            match libc::epoll_create1(libc::EPOLL_CLOEXEC) {
+                ..0 => return Err(io::Error::last_os_error()),
+                poll => OwnedFd::from_raw_fd(poll),
+            }
+        };
+        Ok(Self { poll: descriptors::raised(poll), counter: Mutex::new(None) })
+    }
+
+    /// Wakes for `event` from now on, for as long as its ring is mapped; the descriptor may be closed.
+    pub fn watch(&self, event: BorrowedFd<'_>) -> io::Result<()> {
+        // By edge, because the event of a thread that has ended stays ready.
+        let mut interest = libc::epoll_event { events: (libc::EPOLLIN | libc::EPOLLET) as u32, u64: 0 };
+        // SAFETY: both descriptors are open, and `interest` outlives the call.
+        match unsafe {
+            libc::epoll_ctl(self.poll.as_raw_fd(), libc::EPOLL_CTL_ADD, event.as_raw_fd(), &mut interest)
+        } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
+    /// The body of the thread of collector `number`.
+    pub fn run(&self, number: usize, cpus: &[u32], shared: &Shared) {
+        // Unpinned, it is only slower.
+        _ = calicore_topology::pin_current_thread(cpus);
+        let mut ready = [libc::epoll_event { events: 0, u64: 0 }; 64];
+        while !shared.stopped.load(Ordering::Relaxed) {
+            let (poll, timeout) = (self.poll.as_raw_fd(), WAKE.as_millis() as i32);
+            // SAFETY: `ready` has room for as many events as are asked for.
+            if unsafe { libc::epoll_wait(poll, ready.as_mut_ptr(), ready.len() as i32, timeout) } < 0 {
+                // The table is shared, and the program has closed our descriptor.
+                std::thread::sleep(WAKE / 10);
+            }
+            self.drain(number, shared, u64::MAX);
+        }
+    }
+
+    /// Counts the samples in the rings of collector `number`, up to now or to `end_ns`, and frees their room.
+    pub fn drain(&self, number: usize, shared: &Shared, end_ns: u64) {
+        let mut counter = lock(&self.counter);
+        let batches: Vec<(Arc<Ring>, u64, Vec<Pending>)> = {
+            let mut ledger = lock(&shared.ledger);
+            ledger.advance(&shared.notices, end_ns);
+            let feeds = ledger.feeds.iter_mut().filter(|feed| feed.collector == number);
+            let feeds = feeds.filter(|feed| feed.read_to != feed.ring.tail());
+            feeds
+                .map(|feed| (Arc::clone(&feed.ring), feed.read_to, std::mem::take(&mut feed.pending)))
+                .collect()
+        };
+        counter.iter_mut().for_each(|counter| counter.intact.clear());
+        let mut unmapped = false;
+        for (ring, read_to, samples) in batches {
+            for sample in samples {
+                let counter = counter.get_or_insert_with(Counter::new);
+                unmapped |= counter.count(&ring, &sample, shared.format) == Ending::Unmapped;
+            }
+            ring.release(read_to);
+        }
+        if unmapped {
+            lock(&shared.ledger).space_is_stale = true;
+        }
+    }
+
+    pub fn take_tally(&self) -> Tally {
+        lock(&self.counter).take().map(|counter| counter.tally).unwrap_or_default()
+    }
+}
+
+impl Counter {
+    fn new() -> Self {
+        Self {
+            unwinder: Unwinder::new(CACHED_RULES),
+            tally: Tally::default(),
+            frames: Vec::new(),
+            intact: Map::default(),
+        }
+    }
+
+    fn count(&mut self, ring: &Ring, sample: &Pending, format: Format) -> Ending {
+        let record = Record::at(ring, sample.position);
+        self.frames.clear();
+        let mut ending = if format.stack_bytes == 0 { Ending::Root } else { Ending::Untabled };
+        match (record.user_address(), record.stack(format)) {
+            (Some(address), None) => {
+                self.frames.push(
+                    sample.space.find(address).map_or(Frame::UNKNOWN, |mapping| mapping.frame(address)),
+                );
+            }
+            (address, stack) => {
+                self.frames.extend(address.is_none().then_some(Frame::KERNEL));
+                if let Some((registers, stack)) = stack {
+                    let mut memory = Copied { stack, intact: &mut self.intact };
+                    let found = |frame| self.frames.push(frame);
+                    ending = self.unwinder.walk(registers, &sample.space, &mut memory, MAX_FRAMES, found);
+                }
+            }
+        }
+        self.tally.add(sample.region, &self.frames, ending, record.weight(format));
+        ending
+    }
+}
+
+struct Copied<'a> {
+    stack: StackCopy<'a>,
+    intact: &'a mut Map<u32, bool>,
+}
+
+impl Memory for Copied<'_> {
+    #[inline]
+    fn word(&mut self, address: u64) -> Option<u64> {
+        self.stack.word(address)
+    }
+
+    /// The kernel has reported every change.
+    fn is_current(&mut self, _: &Mapping) -> bool {
+        true
+    }
+
+    /// An unloaded plugin may have been overwritten since the sample, and reading it would raise SIGBUS.
+    fn may_read(&mut self, module: &Module) -> bool {
+        *self
+            .intact
+            .entry(module.index)
+            .or_insert_with(|| module.binary.as_ref().is_ok_and(|file| file.is_intact()))
+    }
+}

@@ -1,0 +1,244 @@
+//! The perf source: opens events and rings as planned, and runs the collectors.
+
+mod collector;
+mod ledger;
+mod open;
+mod record;
+mod ring;
+mod watch;
+
+use std::io;
+use std::os::fd::AsFd;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use calicore_regions::{lock, now_ns, set_observer, timelines};
+use calicore_topology::Topology;
+
+use crate::keeper::{Driver, Job};
+use crate::recording::Harvest;
+use crate::tally::Map;
+use crate::{Layout, Limits, Method, Plan, Settings, StartError, Tally};
+
+use collector::Collector;
+use ledger::{Feed, Ledger, Notices};
+pub use open::{Abilities, abilities};
+use open::{Target, Template};
+use record::Format;
+use ring::Ring;
+
+/// What the keeper, the collectors and the annotating threads share.
+struct Shared {
+    format: Format,
+    /// Taken after a collector's own lock, and never by the program's threads.
+    ledger: Mutex<Ledger>,
+    notices: Notices,
+    by_thread: Mutex<Map<u32, Arc<Ring>>>,
+    stopped: AtomicBool,
+}
+
+pub(crate) struct Perf {
+    template: Template,
+    plan: Plan,
+    shared: Arc<Shared>,
+    collectors: Vec<Arc<Collector>>,
+    needs_adoptions: bool,
+    /// Why the first thread that went unsampled did.
+    refusal: Option<StartError>,
+}
+
+impl Perf {
+    pub fn start(job: &mut Job, topology: &Topology) -> Result<Self, StartError> {
+        let template = Template::choose(&job.settings, &mut job.warnings)?;
+        let (limits, wanted) = (Limits::of_this_process(), job.settings.layout);
+        let plan_for =
+            |layout| Plan::new(topology, limits, &Settings { layout, ..job.settings.clone() }, job.home_cpu);
+        let mut perf = Self::new(template, plan_for(wanted))?;
+        let least_bytes = if wanted.is_some() { perf.plan.least_bytes } else { perf.plan.useful_bytes };
+        let mut by_cpu = Vec::new();
+        if perf.plan.layout == Layout::Core {
+            match halving(perf.plan.ring_bytes, least_bytes, |bytes| perf.open_cores(job.starter, bytes)) {
+                Ok(rings) => by_cpu = rings,
+                Err(_) => perf.replan(plan_for(Some(Layout::Thread)))?,
+            }
+        }
+        if perf.plan.layout == Layout::Thread {
+            if wanted == Some(Layout::Core) {
+                let cause = StartError::LockedMemory(io::Error::other("a ring per CPU does not fit"));
+                job.warnings.push(cause.with_outcome("using sample.layout=thread instead"));
+            }
+            perf.open_thread(job.starter)?;
+        }
+        perf.needs_adoptions = perf.plan.layout == Layout::Thread || !job.older.is_empty();
+        if perf.plan.layout == Layout::Core && perf.needs_adoptions {
+            lock(&perf.shared.ledger).inherited = Some([(job.starter, ())].into_iter().collect());
+        }
+        lock(&perf.shared.notices)
+            .extend(timelines().into_iter().map(|(id, timeline)| (0, id, Some(timeline))));
+
+        for (number, (collector, cpus)) in perf.collectors.iter().zip(&perf.plan.collectors).enumerate() {
+            let (collector, cpus, shared) = (Arc::clone(collector), cpus.clone(), Arc::clone(&perf.shared));
+            job.helpers
+                .push(job.desk.employ(c"calicore-ring", move || collector.run(number, &cpus, &shared))?);
+        }
+        let (shared, desk) = (Arc::clone(&perf.shared), Arc::clone(&job.desk));
+        set_observer(Some(Arc::new(watch::Rings {
+            shared,
+            desk,
+            by_cpu,
+            needs_adoptions: perf.needs_adoptions,
+        })));
+        Ok(perf)
+    }
+
+    fn new(template: Template, plan: Plan) -> Result<Self, StartError> {
+        let shared = Arc::new(Shared {
+            format: template.format,
+            ledger: Mutex::new(Ledger::new()),
+            notices: Notices::default(),
+            by_thread: Mutex::default(),
+            stopped: AtomicBool::new(false),
+        });
+        let collectors = collectors_for(&plan)?;
+        Ok(Self { template, plan, shared, collectors, needs_adoptions: false, refusal: None })
+    }
+
+    fn replan(&mut self, plan: Plan) -> Result<(), StartError> {
+        (self.collectors, self.plan) = (collectors_for(&plan)?, plan);
+        Ok(())
+    }
+
+    fn open_feed(&self, target: Target, bytes: u64, collector: usize) -> Result<Feed, StartError> {
+        let failed =
+            || StartError::system("open a perf event", "raise `ulimit -n`, or set sample.source=timer");
+        let event = self.template.open(target, bytes).map_err(failed())?;
+        let ring = Arc::new(Ring::map(event.as_fd(), bytes).map_err(StartError::LockedMemory)?);
+        self.collectors[collector].watch(event.as_fd()).map_err(failed())?;
+        let owner = if let Target::Thread(thread) = target { Some(thread) } else { None };
+        Ok(Feed { ring, owner, collector, read_to: 0, pending: Vec::new() })
+    }
+
+    /// Opens every CPU's ring or none. Returns them by CPU id.
+    fn open_cores(&self, thread: u32, bytes: u64) -> Result<Vec<Option<Arc<Ring>>>, StartError> {
+        let (mut feeds, mut by_cpu) = (Vec::new(), Vec::new());
+        for (collector, cpus) in self.plan.collectors.iter().enumerate() {
+            for &cpu in cpus {
+                let feed = self.open_feed(Target::Family { thread, cpu }, bytes, collector)?;
+                by_cpu.resize(by_cpu.len().max(cpu as usize + 1), None);
+                by_cpu[cpu as usize] = Some(Arc::clone(&feed.ring));
+                feeds.push(feed);
+            }
+        }
+        lock(&self.shared.ledger).feeds = feeds;
+        Ok(by_cpu)
+    }
+
+    fn open_thread(&self, thread: u32) -> Result<(), StartError> {
+        let mut ledger = lock(&self.shared.ledger);
+        let is_inherited = ledger.inherited.as_ref().is_some_and(|threads| threads.contains_key(&thread));
+        if is_inherited || ledger.ring_owners.contains_key(&thread) {
+            return Ok(());
+        }
+        let bytes =
+            if ledger.feeds.len() < self.plan.rings { self.plan.ring_bytes } else { self.plan.useful_bytes };
+        let (since_ns, collector) = (now_ns(), ledger.feeds.len() % self.collectors.len());
+        let feed = halving(bytes, self.plan.least_bytes, |bytes| {
+            self.open_feed(Target::Thread(thread), bytes, collector)
+        })?;
+        lock(&self.shared.by_thread).insert(thread, Arc::clone(&feed.ring));
+        ledger.ring_owners.insert(thread, since_ns);
+        ledger.feeds.push(feed);
+        Ok(())
+    }
+}
+
+fn collectors_for(plan: &Plan) -> Result<Vec<Arc<Collector>>, StartError> {
+    let collectors = plan.collectors.iter().map(|_| Collector::new().map(Arc::new));
+    collectors
+        .collect::<Result<_, _>>()
+        .map_err(StartError::system("open an epoll descriptor", "raise `ulimit -n`"))
+}
+
+/// Tries ever smaller rings while locked memory is what fails.
+fn halving<T>(
+    mut bytes: u64,
+    least: u64,
+    open: impl Fn(u64) -> Result<T, StartError>,
+) -> Result<T, StartError> {
+    loop {
+        match open(bytes) {
+            Err(StartError::LockedMemory(_)) if bytes / 2 >= least => bytes /= 2,
+            result => return result,
+        }
+    }
+}
+
+impl Driver for Perf {
+    fn method(&self) -> Method {
+        Method { layout: Some(self.plan.layout), ..self.template.method.clone() }
+    }
+
+    fn needs_adoptions(&self) -> bool {
+        self.needs_adoptions
+    }
+
+    fn adopt(&mut self, thread: u32) {
+        if self.plan.layout == Layout::Core {
+            // The CPUs' rings show whether it has inherited their events.
+            self.tend();
+        }
+        match self.open_thread(thread) {
+            Err(StartError::System { source, .. }) if source.raw_os_error() == Some(libc::ESRCH) => {}
+            Err(error) => {
+                lock(&self.shared.ledger).counts.unsampled_threads += 1;
+                self.refusal.get_or_insert(error);
+            }
+            Ok(()) => {}
+        }
+    }
+
+    fn release(&mut self, thread: u32) {
+        let is_its = |feed: &Feed| feed.owner == Some(thread);
+        let collector =
+            lock(&self.shared.ledger).feeds.iter().find(|feed| is_its(feed)).map(|feed| feed.collector);
+        if let Some(number) = collector {
+            self.collectors[number].drain(number, &self.shared, u64::MAX);
+        }
+        lock(&self.shared.by_thread).remove(&thread);
+        let mut ledger = lock(&self.shared.ledger);
+        ledger.feeds.retain(|feed| !is_its(feed));
+        ledger.ring_owners.remove(&thread);
+        ledger.inherited.iter_mut().for_each(|threads| _ = threads.remove(&thread));
+    }
+
+    fn tend(&mut self) {
+        lock(&self.shared.ledger).advance(&self.shared.notices, u64::MAX);
+    }
+
+    fn harvest(&mut self, end_ns: u64) -> Harvest {
+        self.shared.stopped.store(true, Ordering::Relaxed);
+        for (number, collector) in self.collectors.iter().enumerate() {
+            collector.drain(number, &self.shared, end_ns);
+        }
+        // Without feeds, a collector that wakes once more finds nothing to count.
+        let feeds = std::mem::take(&mut lock(&self.shared.ledger).feeds);
+        let mut tally = Tally::default();
+        self.collectors.iter().for_each(|collector| tally.merge(collector.take_tally()));
+        feeds.iter().for_each(|feed| feed.ring.retire());
+        let mut ledger = lock(&self.shared.ledger);
+        let unsampled = format!("{} of the threads went unsampled", ledger.counts.unsampled_threads);
+        Harvest {
+            tally,
+            modules: std::mem::take(&mut ledger.modules.0),
+            waiting_ns: Some(ledger.waiting_ns(end_ns)),
+            counts: ledger.counts,
+            problems: self.refusal.iter().map(|error| error.with_outcome(&unsampled)).collect(),
+        }
+    }
+}
+
+impl Drop for Perf {
+    fn drop(&mut self) {
+        self.shared.stopped.store(true, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,72 @@
+//! Tells each annotating thread which ring's head to watch.
+
+use std::sync::Arc;
+
+use calicore_regions::{Discreet, Observer, Signal, Timeline, Watch, lock, now_ns};
+
+use super::Shared;
+use super::ring::Ring;
+use crate::keeper::Desk;
+
+/// The sampler as region stacks see it.
+pub struct Rings {
+    pub shared: Arc<Shared>,
+    pub desk: Arc<Desk>,
+    /// Indexed by CPU id; empty in the thread layout.
+    pub by_cpu: Vec<Option<Arc<Ring>>>,
+    pub needs_adoptions: bool,
+}
+
+impl Observer for Rings {
+    fn attach(self: Arc<Self>, thread: u32, timeline: &Arc<Timeline>) -> Box<dyn Watch> {
+        if self.needs_adoptions {
+            self.desk.introduce(thread);
+        }
+        self.post(thread, Some(Arc::clone(timeline)));
+        let own = lock(&self.shared.by_thread).get(&thread).cloned();
+        Box::new(ThreadWatch { rings: self, thread, own })
+    }
+}
+
+impl Rings {
+    fn post(&self, thread: u32, timeline: Option<Arc<Timeline>>) {
+        // The time is read under the lock, so that it is never before a cutoff that has passed.
+        let mut notices = lock(&self.shared.notices);
+        notices.push((now_ns(), thread, timeline));
+    }
+}
+
+struct ThreadWatch {
+    rings: Arc<Rings>,
+    thread: u32,
+    own: Option<Arc<Ring>>,
+}
+
+impl Watch for ThreadWatch {
+    fn signal(&self) -> Signal<'_> {
+        // SAFETY: the call has no preconditions.
+        let current_cpu = || unsafe { libc::sched_getcpu() } as usize;
+        if let Some(ring) = &self.own {
+            return Signal::Word(ring.head_word(), ring.head());
+        }
+        if self.rings.by_cpu.is_empty() {
+            return Signal::Never;
+        }
+        let cpu = current_cpu();
+        let Some(Some(ring)) = self.rings.by_cpu.get(cpu) else { return Signal::Always };
+        let head = ring.head();
+        // Had the thread left before it read the head, the record of that would go unnoticed.
+        if current_cpu() == cpu { Signal::Word(ring.head_word(), head) } else { Signal::Always }
+    }
+
+    fn wake(&self) {
+        self.rings.desk.bell.ring();
+    }
+}
+
+impl Drop for ThreadWatch {
+    fn drop(&mut self) {
+        let _discreet = Discreet::begin();
+        self.rings.post(self.thread, None);
+    }
+}

@@ -1,0 +1,141 @@
+//! What a sampler hands over.
+
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use calicore_regions::Region;
+
+use crate::{Layout, Module, Tally};
+
+/// What the weights of samples count.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unit {
+    /// CPU time.
+    Nanoseconds,
+    /// Cycles, which came at this rate when sampling began.
+    Cycles {
+        /// Cycles per second of CPU time.
+        per_second: f64,
+    },
+    /// Events that say nothing about time.
+    Events,
+}
+
+/// How the samples were taken.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Method {
+    /// The event's name.
+    pub event: String,
+    /// The perf layout; `None` for the timer source.
+    pub layout: Option<Layout>,
+    /// What weights count.
+    pub unit: Unit,
+    /// Whether time in the kernel is sampled too.
+    pub kernel: bool,
+}
+
+/// What could not be measured, and other totals that a reader needs to judge the samples.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    /// Threads that have a sample.
+    pub threads: u64,
+    /// Threads that could not be sampled.
+    pub unsampled_threads: u64,
+    /// Records dropped for lack of room.
+    pub lost: u64,
+    /// Times that the kernel paused sampling because it came too fast.
+    pub throttled: u64,
+    /// Samples outside any region, on threads other than the main one.
+    pub workers_outside: u64,
+}
+
+/// CPU time by the kernel's clocks.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct CpuTime {
+    /// In the program.
+    pub user_seconds: f64,
+    /// In the kernel, on its behalf.
+    pub kernel_seconds: f64,
+}
+
+impl CpuTime {
+    pub(crate) fn of_this_process() -> Self {
+        let mut usage = MaybeUninit::<libc::rusage>::zeroed();
+        // SAFETY: `usage` is a valid place for the result, and zeroes are a valid value.
+        let usage = unsafe {
+            libc::getrusage(libc::RUSAGE_SELF, usage.as_mut_ptr());
+            usage.assume_init()
+        };
+        let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 * 1e-6;
+        Self { user_seconds: seconds(usage.ru_utime), kernel_seconds: seconds(usage.ru_stime) }
+    }
+
+    /// The time since `start`, without `own_seconds`, which come out of both parts in proportion.
+    pub(crate) fn since(self, start: Self, own_seconds: f64) -> Self {
+        let (user, kernel) =
+            (self.user_seconds - start.user_seconds, self.kernel_seconds - start.kernel_seconds);
+        let share = if user + kernel > own_seconds { 1.0 - own_seconds / (user + kernel) } else { 0.0 };
+        Self { user_seconds: user * share, kernel_seconds: kernel * share }
+    }
+
+    /// Both parts.
+    pub fn total_seconds(self) -> f64 {
+        self.user_seconds + self.kernel_seconds
+    }
+}
+
+/// What a source collected.
+#[derive(Default)]
+pub(crate) struct Harvest {
+    pub tally: Tally,
+    pub modules: Vec<Arc<Module>>,
+    pub waiting_ns: Option<Vec<(Region, u64)>>,
+    pub counts: Counts,
+    pub problems: Vec<String>,
+}
+
+/// The samples of one process.
+pub struct Recording {
+    /// How they were taken.
+    pub method: Method,
+    /// Samples by region and stack.
+    pub tally: Tally,
+    /// The files that frames refer to, by index.
+    pub modules: Vec<Arc<Module>>,
+    /// How long the main thread and annotating threads were blocked in each region; `None` if not measured.
+    pub waiting_ns: Option<Vec<(Region, u64)>>,
+    /// Totals.
+    pub counts: Counts,
+    /// What went wrong after the start, each with a remedy.
+    pub problems: Vec<String>,
+    /// From start to finish.
+    pub wall_seconds: f64,
+    /// The program's CPU time over the same span.
+    pub cpu: CpuTime,
+    /// The CPU time of the sampler's own threads.
+    pub own_seconds: f64,
+}
+
+impl Recording {
+    /// The CPU time that the samples would add up to if none were missed.
+    pub fn expected_seconds(&self) -> f64 {
+        if self.method.kernel { self.cpu.total_seconds() } else { self.cpu.user_seconds }
+    }
+
+    /// The CPU seconds that one unit of weight stands for; `None` for an event that does not measure time.
+    pub fn seconds_per_weight(&self) -> Option<f64> {
+        match self.method.unit {
+            Unit::Nanoseconds => Some(1e-9),
+            Unit::Cycles { per_second } => {
+                // The clock rate changes under load, so the run's own rate is better, if every cycle was seen.
+                let Counts { lost, throttled, unsampled_threads, .. } = self.counts;
+                let (start, run) =
+                    (1.0 / per_second, self.expected_seconds() / self.tally.total().weight as f64);
+                let complete =
+                    lost + throttled + unsampled_threads == 0 && (0.25..2.0).contains(&(run / start));
+                Some(if complete { run } else { start })
+            }
+            Unit::Events => None,
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Counts samples by region and stack, in a tree of raw frames.
+
+use std::hash::BuildHasher;
+use std::ops::AddAssign;
+
+use calicore_regions::Region;
+use foldhash::fast::FixedState;
+use hashbrown::{HashMap, HashTable};
+
+use crate::Frame;
+use crate::unwind::Ending;
+
+/// Past this many nodes (about 50 MB), a new stack keeps only its innermost frame.
+const MAX_NODES: usize = 2_000_000;
+
+pub(crate) type Map<K, V> = HashMap<K, V, FixedState>;
+
+/// A stack in a [`Tally`]: the index of its innermost node. A node comes after its caller.
+pub type StackId = u32;
+
+/// Some samples.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Weight {
+    /// How many.
+    pub samples: u64,
+    /// What they stand for, in the method's unit.
+    pub weight: u64,
+}
+
+impl AddAssign for Weight {
+    fn add_assign(&mut self, other: Self) {
+        self.samples += other.samples;
+        self.weight = self.weight.saturating_add(other.weight);
+    }
+}
+
+/// Samples by region and stack.
+#[derive(Default)]
+pub struct Tally {
+    nodes: Vec<(Option<StackId>, Frame)>,
+    index: HashTable<StackId>,
+    rows: Map<(Region, StackId), Weight>,
+    /// Samples whose stack was deeper than what was read of it.
+    pub too_deep: u64,
+    /// Samples whose stack led into code without unwind tables.
+    pub untabled: u64,
+    /// Samples whose stack was dropped because the tree was full.
+    pub crowded_out: u64,
+}
+
+impl Tally {
+    /// Every node's caller and frame, indexed by [`StackId`].
+    pub fn nodes(&self) -> &[(Option<StackId>, Frame)] {
+        &self.nodes
+    }
+
+    /// The samples of each region and stack, in no order.
+    pub fn rows(&self) -> impl Iterator<Item = (Region, StackId, Weight)> {
+        self.rows.iter().map(|(&(region, stack), &weight)| (region, stack, weight))
+    }
+
+    /// All samples.
+    pub fn total(&self) -> Weight {
+        let mut total = Weight::default();
+        self.rows.values().for_each(|&weight| total += weight);
+        total
+    }
+
+    /// Counts one sample. `frames` starts with the innermost.
+    pub(crate) fn add(&mut self, region: Region, frames: &[Frame], ending: Ending, weight: u64) {
+        let Some(&innermost) = frames.first() else { return };
+        let cut = (ending != Ending::Root).then_some(&Frame::TRUNCATED);
+        let full = self.nodes.len() >= MAX_NODES;
+        let known = cut.into_iter().chain(frames.iter().rev()).try_fold(None, |caller, &frame| {
+            if full { self.find(caller, frame) } else { Some(self.node(caller, frame)) }.map(Some)
+        });
+        match (known, ending) {
+            (None, _) => self.crowded_out += 1,
+            (_, Ending::TooDeep) => self.too_deep += 1,
+            (_, Ending::Untabled | Ending::Unmapped) => self.untabled += 1,
+            (_, Ending::Root) => {}
+        }
+        let stack = known.flatten().unwrap_or_else(|| {
+            let cut = self.node(None, Frame::TRUNCATED);
+            self.node(Some(cut), innermost)
+        });
+        *self.rows.entry((region, stack)).or_default() += Weight { samples: 1, weight };
+    }
+
+    pub(crate) fn merge(&mut self, other: Self) {
+        if self.nodes.is_empty() {
+            *self = other;
+            return;
+        }
+        let mut ours: Vec<StackId> = Vec::with_capacity(other.nodes.len());
+        for &(caller, frame) in &other.nodes {
+            ours.push(self.node(caller.map(|caller| ours[caller as usize]), frame));
+        }
+        for (region, stack, weight) in other.rows() {
+            *self.rows.entry((region, ours[stack as usize])).or_default() += weight;
+        }
+        self.too_deep += other.too_deep;
+        self.untabled += other.untabled;
+        self.crowded_out += other.crowded_out;
+    }
+
+    fn find(&self, caller: Option<StackId>, frame: Frame) -> Option<StackId> {
+        self.index.find(digest((caller, frame)), |&id| self.nodes[id as usize] == (caller, frame)).copied()
+    }
+
+    fn node(&mut self, caller: Option<StackId>, frame: Frame) -> StackId {
+        self.find(caller, frame).unwrap_or_else(|| {
+            let id = self.nodes.len() as StackId;
+            self.nodes.push((caller, frame));
+            self.index.insert_unique(digest((caller, frame)), id, |&id| digest(self.nodes[id as usize]));
+            id
+        })
+    }
+}
+
+fn digest(node: (Option<StackId>, Frame)) -> u64 {
+    FixedState::default().hash_one(node)
+}
+
+#[cfg(test)]
+mod tests {
+    use calicore_regions::Node;
+
+    use super::*;
+
+    fn add(tally: &mut Tally, offsets: &[u64], ending: Ending) {
+        tally.add(
+            Node::root(),
+            &offsets.iter().map(|&offset| Frame::new(0, offset)).collect::<Vec<_>>(),
+            ending,
+            5,
+        );
+    }
+
+    #[test]
+    fn equal_stacks_share_a_row_also_after_a_merge() {
+        let (mut first, mut second) = (Tally::default(), Tally::default());
+        add(&mut first, &[3, 2, 1], Ending::Root);
+        add(&mut second, &[3, 2, 1], Ending::TooDeep);
+        add(&mut second, &[4, 1], Ending::Root);
+        add(&mut second, &[3, 2, 1], Ending::Root);
+        first.merge(second);
+        let mut samples: Vec<_> = first.rows().map(|(_, _, weight)| weight.samples).collect();
+        samples.sort_unstable();
+        assert_eq!((samples, first.nodes().len(), first.too_deep), (vec![1, 1, 2], 8, 1));
+        assert_eq!(first.total(), Weight { samples: 4, weight: 20 });
+    }
+
+    #[test]
+    fn a_full_tree_keeps_every_sample_and_stops_growing() {
+        let mut tally = Tally::default();
+        add(&mut tally, &[2, 1], Ending::Root);
+        tally.nodes.resize(MAX_NODES, (None, Frame::UNKNOWN));
+        (10..110).for_each(|caller| add(&mut tally, &[2, caller, 1], Ending::Root));
+        add(&mut tally, &[2, 1], Ending::Root);
+        assert_eq!(
+            (tally.crowded_out, tally.total().samples, tally.nodes().len()),
+            (100, 102, MAX_NODES + 2)
+        );
+    }
+}
