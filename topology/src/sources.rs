@@ -86,12 +86,21 @@ impl Topology {
             return Err(refuse("it is not hwloc's XML, which has a <topology> element"));
         } else if !text.contains("</topology>") {
             return Err(refuse("it is cut short before </topology>"));
+        } else if text.split("<object").skip(1).any(lacks_a_complete_set) {
+            return Err(refuse("an object has a cpuset or nodeset without its complete_ counterpart"));
         }
         let hwloc = Hwloc::load(Source::Xml(&terminated)).map_err(|_| {
             refuse("it is damaged or from a newer hwloc (HWLOC_XML_VERBOSE=1 shows the place)")
         })?;
         hwloc.topology().ok_or_else(|| refuse("it allows no CPU"))
     }
+}
+
+/// hwloc crashes on such an object. `object` is the XML from the object's attributes on.
+fn lacks_a_complete_set(object: &str) -> bool {
+    let attributes = object.split_once('>').map_or(object, |(attributes, _)| attributes);
+    let has = |name| attributes.split(|c: char| c.is_whitespace() || c == '=').any(|word| word == name);
+    has("cpuset") != has("complete_cpuset") || has("nodeset") != has("complete_nodeset")
 }
 
 fn variable(name: &str) -> Option<OsString> {

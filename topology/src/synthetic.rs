@@ -1,7 +1,7 @@
-//! A size check for synthetic strings.
+//! The checks of a synthetic string that hwloc lacks.
 //!
-//! hwloc builds whatever it is given, so `Core:100000 PU:100000` would take all memory. Only the
-//! numbers are read here; the grammar is left to hwloc.
+//! hwloc builds whatever it is given, so `Core:100000 PU:100000` would take all memory. The
+//! grammar is left to hwloc.
 
 use std::ffi::CString;
 
@@ -52,6 +52,10 @@ fn counts(text: &str) -> Result<Vec<u64>, String> {
         return Err("a bracket is not closed".into());
     }
     let count = |level: &str| {
+        // hwloc accepts `MemCache`, then aborts when it builds the level.
+        if level.get(..3).is_some_and(|start| start.eq_ignore_ascii_case("mem")) {
+            return Err(format!("`{level:.40}` cannot be a level; memory is attached as `[NUMANode]`"));
+        }
         let digits = level.split_once(':').map_or(level, |(_, digits)| digits);
         let is_count = digits.bytes().all(|b| b.is_ascii_digit()) && digits.bytes().any(|b| b != b'0');
         is_count

@@ -112,6 +112,7 @@ fn a_bad_string_gets_its_cause_and_a_remedy() {
         ("Core:0 PU:1", "`Core:0` does not end in a count"),
         ("Core:two PU:1", "`Core:two` does not end in a count"),
         ("Banana:2 PU:1", "hwloc does not accept"),
+        ("MemCache:1 PU:2", "`MemCache:1` cannot be a level"),
         ("PU:2 Core:2", "hwloc does not accept"),
         ("Core:100000 PU:100000", "more than 8192 CPUs"),
         ("Core:2(size=1 PU:1", "bracket is not closed"),
@@ -127,6 +128,8 @@ fn a_bad_file_gets_its_cause_and_a_remedy() {
     let whole = guest_xml(368);
     for (xml, cause) in [
         ("", "it is empty"),
+        (&whole.replacen("complete_cpuset", "other", 9), "without its complete_"),
+        (&whole.replacen("complete_nodeset", "other", 9), "without its complete_"),
         ("<html></html>", "not hwloc's XML"),
         (&whole[..whole.len() / 2], "cut short"),
         (&whole.replace("\"Package\"", "\"Banana\""), "damaged"),
