@@ -36,3 +36,27 @@ fn target(code: &[u8], opcode: &[u8], address: u64) -> Option<u64> {
     let next = address.wrapping_add(opcode.len() as u64 + 4);
     cfg!(target_arch = "x86_64").then(|| next.wrapping_add_signed(displacement.into()))
 }
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn entries_of_other_linkers_give_their_slot() {
+        let jump = [0xff, 0x25, 0x00, 0x20, 0x00, 0x00];
+        let before_binutils_2_40 = [ENDBR64, BND_PREFIX, &jump, &[0x0f, 0x1f, 0x44, 0, 0]].concat();
+        let mold = [ENDBR64, &[0x41, 0xbb, 7, 0, 0, 0], &jump].concat();
+        assert_eq!(plt_slot(&before_binutils_2_40, 0x1000, 0x1009), Some(0x300b));
+        assert_eq!(plt_slot(&mold, 0x1000, 0x100f), Some(0x3010));
+        // The table's first entry pushes before it jumps, and calls no function of its own.
+        assert_eq!(plt_slot(&[&[0xff, 0x35, 0, 0, 0, 0][..], &jump].concat(), 0x1000, 0x1006), None);
+    }
+
+    #[test]
+    fn only_a_function_that_is_one_jump_forwards() {
+        let back = [0xe9, 0xfb, 0xfe, 0xff, 0xff];
+        assert_eq!(sole_jump(&back, 0x900), Some(0x800));
+        assert_eq!(sole_jump(&[ENDBR64, &back].concat(), 0x900), Some(0x804));
+        assert_eq!(sole_jump(&[&back[..], &[0xc3]].concat(), 0x900), None);
+    }
+}

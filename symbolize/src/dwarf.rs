@@ -6,6 +6,7 @@ use std::sync::Arc;
 use addr2line::{Context, LookupContinuation, LookupResult};
 use gimli::{Dwarf, Section};
 
+use crate::demangle::printable;
 use crate::split_dwarf::SplitUnits;
 use crate::workspace::{ElfFile, Reader, Workspace};
 use crate::{debug_files, units};
@@ -40,7 +41,10 @@ pub(crate) fn frames<'a>(
 
     let split = SplitUnits::new(workspace, binary);
     let mut answers: Vec<gimli::Result<Vec<SourceFrame<'a>>>> = Vec::new();
-    answers.resize_with(addresses.len(), || Err(gimli::Error::MissingUnitDie));
+    for &is_claimed in &selection.only_in_dropped_code {
+        // An error stands for "not answered yet".
+        answers.push(if is_claimed { Ok(Vec::new()) } else { Err(gimli::Error::MissingUnitDie) });
+    }
     // A function may have its name in a unit that holds none of the addresses, as when LLVM inlines
     // across units. Such a lookup fails, and is repeated with all sound units.
     for hidden in [Some(&selection.unneeded), None] {
@@ -84,10 +88,7 @@ fn find<'a>(
         frames.push(SourceFrame {
             name: function.map(|function| function.name.slice()).filter(|name| !name.is_empty()),
             language: function.and_then(|function| function.language),
-            file: location
-                .and_then(|location| location.file)
-                .filter(|file| !file.is_empty())
-                .map(String::from),
+            file: location.and_then(|location| location.file).filter(|file| !file.is_empty()).map(printable),
             line: location.and_then(|location| location.line),
         });
     }

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
+use crate::demangle::printable;
+
 /// A binary could not be opened. The message gives the cause and a remedy.
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -56,7 +58,7 @@ pub(crate) enum Problem {
     #[error(
         "cannot find {}, which holds debug information of {}, so inlined frames or lines are missing\n\
          help: put it back, or name its folder in CALICORE_DEBUG_DIRS",
-        path.display(),
+        printable(&path.to_string_lossy()),
         owner.display()
     )]
     Missing { path: PathBuf, owner: PathBuf },

@@ -1,14 +1,14 @@
 //! The names that Fortran compilers give to procedures. All come out as `module::procedure`.
 
-/// The main program's symbol under gfortran and Intel, and under flang.
-pub(crate) const MAIN_SYMBOLS: [&str; 2] = ["MAIN__", "_QQmain"];
+/// What the main program is called, unless debug information has its name.
+pub(crate) const MAIN: &str = "MAIN";
 
 /// The readable form of a symbol without suffixes, or `None` if it is not known to be Fortran's.
 ///
 /// C names may end in an underscore too, so one is dropped only if `is_fortran` or after `_mp_`.
 pub(crate) fn demangle(symbol: &str, is_fortran: bool) -> Option<String> {
-    if MAIN_SYMBOLS.contains(&symbol) {
-        return Some("MAIN".into());
+    if matches!(symbol, "MAIN__" | "_QQmain") {
+        return Some(MAIN.into());
     }
     gfortran(symbol)
         .or_else(|| flang(symbol))

@@ -15,6 +15,7 @@
 
 mod arch;
 mod binary;
+mod cpp;
 mod debug_files;
 mod demangle;
 mod dwarf;

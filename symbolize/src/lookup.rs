@@ -5,7 +5,7 @@ use std::path::Path;
 
 use foldhash::HashMap;
 
-use crate::demangle::{demangle, split_suffix};
+use crate::demangle::demangle;
 use crate::dwarf::{self, SourceFrame};
 use crate::elf::Elf;
 use crate::error::Problem;
@@ -45,7 +45,8 @@ pub struct Symbols {
 /// Names the code at file offsets. Subtract 1 from a return address first, to get its call.
 ///
 /// Tables and debug files are read anew for each call, so pass all offsets of a binary together.
-/// What is damaged is left out, and gives a [`Symbols::problem`].
+/// What is damaged is left out, and gives a [`Symbols::problem`]. The most deeply nested C++ names
+/// need 512 KiB of stack.
 pub fn symbolize(binary: &Binary, offsets: &[u64]) -> Symbols {
     let mut addresses: Vec<u64> = offsets.iter().filter_map(|&offset| binary.address_of(offset)).collect();
     addresses.sort_unstable();
@@ -156,7 +157,7 @@ impl<'a> Namer<'a> {
         let in_source = source.and_then(|source| source.name);
         let name = match self.symbols.name_at(address, &self.bounds) {
             // Only the debug information knows what a Fortran program is called.
-            Some(symbol) if is_fortran_main(symbol) => in_source.or(Some(symbol)),
+            Some(symbol) if self.readable(symbol, false) == fortran::MAIN => in_source.or(Some(symbol)),
             symbol => symbol.or(in_source),
         };
         if let Some(name) = name {
@@ -172,13 +173,6 @@ impl<'a> Namer<'a> {
     fn readable(&mut self, symbol: &'a [u8], is_fortran: bool) -> String {
         self.demangled.entry((symbol, is_fortran)).or_insert_with(|| demangle(symbol, is_fortran)).clone()
     }
-}
-
-fn is_fortran_main(symbol: &[u8]) -> bool {
-    str::from_utf8(symbol).is_ok_and(|symbol| {
-        let (base, suffix) = split_suffix(symbol);
-        fortran::MAIN_SYMBOLS.contains(&base) && !suffix.contains("omp")
-    })
 }
 
 /// Split DWARF and link-time optimization hide the unit's language, so the file's name counts too.

@@ -25,12 +25,37 @@ pub(crate) struct Selection {
     pub damage: Option<String>,
     /// The length of `.debug_info` up to the first header that cannot be read.
     pub readable_bytes: usize,
+    /// For each address, whether only code that the linker dropped claims it.
+    pub only_in_dropped_code: Vec<bool>,
+}
+
+/// Which of the ascending addresses lie in the ranges seen so far.
+struct Coverage<'a> {
+    addresses: &'a [u64],
+    is_covered: Vec<bool>,
+    /// The linker gives address 0 to the functions that it drops, and they keep their lengths.
+    dropped_end: u64,
+}
+
+impl Coverage<'_> {
+    /// Returns whether the range is real code and holds one of the addresses.
+    fn add(&mut self, range: gimli::Range) -> bool {
+        if range.begin == 0 {
+            self.dropped_end = self.dropped_end.max(range.end);
+            return false;
+        }
+        let index = |bound| self.addresses.partition_point(|&address| address < bound);
+        let held = self.is_covered.get_mut(index(range.begin)..index(range.end)).unwrap_or_default();
+        held.fill(true);
+        !held.is_empty()
+    }
 }
 
 /// Sorts the units by whether they hold one of the ascending `addresses`.
 pub(crate) fn select(dwarf: &Dwarf<Reader<'_>>, addresses: &[u64]) -> Selection {
     let mut selection = Selection::default();
-    let indexed = index(dwarf, addresses).unwrap_or_else(|error| {
+    let mut coverage = Coverage { addresses, is_covered: vec![false; addresses.len()], dropped_end: 0 };
+    let indexed = index(dwarf, &mut coverage).unwrap_or_else(|error| {
         selection.damage = Some(format!(".debug_aranges: {error}"));
         HashMap::default()
     });
@@ -47,7 +72,7 @@ pub(crate) fn select(dwarf: &Dwarf<Reader<'_>>, addresses: &[u64]) -> Selection 
         };
         let (offset, table) = (header.offset().0, header.debug_abbrev_offset().0);
         selection.readable_bytes = offset + header.length_including_self();
-        match is_needed(dwarf, header, indexed.get(&offset).copied(), addresses) {
+        match is_needed(dwarf, header, indexed.get(&offset).copied(), &mut coverage) {
             Ok(true) => needed.insert(table),
             Ok(false) => selection.unneeded.insert(table),
             Err(cause) => {
@@ -57,6 +82,9 @@ pub(crate) fn select(dwarf: &Dwarf<Reader<'_>>, addresses: &[u64]) -> Selection 
         };
     }
     selection.unneeded.retain(|table| !needed.contains(table));
+    let covered = addresses.iter().zip(coverage.is_covered);
+    selection.only_in_dropped_code =
+        covered.map(|(&address, is_covered)| !is_covered && address < coverage.dropped_end).collect();
     selection
 }
 
@@ -67,14 +95,8 @@ pub(crate) fn hide<'t>(dwarf: &mut Dwarf<Reader<'_>>, tables: impl IntoIterator<
     }
 }
 
-fn holds_any(range: gimli::Range, addresses: &[u64]) -> bool {
-    addresses
-        .get(addresses.partition_point(|&address| address < range.begin))
-        .is_some_and(|&at| at < range.end)
-}
-
 /// For each unit that has code in `.debug_aranges`, whether it holds one of the addresses.
-fn index(dwarf: &Dwarf<Reader<'_>>, addresses: &[u64]) -> gimli::Result<HashMap<usize, bool>> {
+fn index(dwarf: &Dwarf<Reader<'_>>, coverage: &mut Coverage<'_>) -> gimli::Result<HashMap<usize, bool>> {
     let mut units = HashMap::default();
     let mut headers = dwarf.debug_aranges.headers();
     while let Some(header) = headers.next()? {
@@ -82,8 +104,7 @@ fn index(dwarf: &Dwarf<Reader<'_>>, addresses: &[u64]) -> gimli::Result<HashMap<
         // An error concerns one entry, such as a linker's marker for code that it dropped.
         while let Some(entry) = entries.next().transpose() {
             if let Ok(entry) = entry {
-                *units.entry(header.debug_info_offset().0).or_default() |=
-                    holds_any(entry.range(), addresses);
+                *units.entry(header.debug_info_offset().0).or_default() |= coverage.add(entry.range());
             }
         }
     }
@@ -94,7 +115,7 @@ fn is_needed<'a>(
     dwarf: &Dwarf<Reader<'a>>,
     header: UnitHeader<Reader<'a>>,
     indexed: Option<bool>,
-    addresses: &[u64],
+    coverage: &mut Coverage<'_>,
 ) -> Result<bool, String> {
     match (indexed, header.type_()) {
         (Some(false), _) | (_, UnitType::Type { .. } | UnitType::SplitType { .. }) => return Ok(false),
@@ -108,7 +129,7 @@ fn is_needed<'a>(
     let mut ranges = dwarf.unit_ranges(&unit).map_err(describe)?;
     while let Some(range) = ranges.next().map_err(describe)? {
         has_code = true;
-        is_hit |= holds_any(range, addresses);
+        is_hit |= coverage.add(range);
     }
     // Link-time optimization leaves the names of functions in units without code.
     if has_code && !is_hit { Ok(false) } else { check_nesting(&unit).map(|()| true) }

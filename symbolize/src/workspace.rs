@@ -66,8 +66,9 @@ impl Workspace {
     pub fn dwarf_section<'a>(&'a self, file: &ElfFile<'a>, id: SectionId, is_split: bool) -> Reader<'a> {
         use SectionId::*;
         let name = match id {
-            DebugLoc | DebugLocLists | DebugMacinfo | DebugMacro | DebugNames | DebugTypes => None,
+            // A package's index refers to all of its sections.
             _ if is_split => id.dwo_name(),
+            DebugLoc | DebugLocLists | DebugMacinfo | DebugMacro | DebugNames | DebugTypes => None,
             _ => Some(id.name()),
         };
         let bytes = match name.map(|name| file.elf.debug_section(name)) {

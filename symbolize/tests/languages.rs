@@ -2,6 +2,7 @@
 
 mod common;
 
+use calicore_symbolize::symbolize;
 use common::{Fixture, bare};
 
 #[test]
@@ -12,6 +13,17 @@ fn c_has_exact_lines_and_inlined_frames() {
         let Some(app) = Fixture::c(flags) else { return };
         assert_eq!(app.frames("inlined"), app.inlined_in_c(), "{flags}");
         assert_eq!(app.frames("hidden-1"), [app.frame("hidden", "hidden")], "{flags}");
+    }
+}
+
+#[test]
+fn functions_that_the_linker_dropped_lend_no_lines() {
+    for flags in ["-g", "-gdwarf-4", "-g -gsplit-dwarf"] {
+        let flags = format!("{flags} -DUNUSED_CODE -ffunction-sections -Wl,--gc-sections -pie");
+        let Some(app) = Fixture::c(&flags) else { return };
+        let symbols = symbolize(&app.binary(), &[app.offset("init"), app.offset("inlined")]);
+        assert_eq!(symbols.locations[0].frames, [bare("_init")], "{flags}");
+        assert_eq!(symbols.locations[1].frames, app.inlined_in_c(), "{flags}");
     }
 }
 
@@ -50,6 +62,7 @@ fn stripped_code_is_named_by_its_start_and_never_by_a_neighbour() {
         assert_eq!(app.frames("hidden-1"), [bare(&format!("app+{start:#x}"))]);
         assert_eq!(app.frames("hidden-2"), app.frames("hidden-1"));
         assert_eq!(app.function("inlined"), "outer");
+        assert_eq!(app.function("forwarded"), "__vdso_example");
         assert_eq!(app.function("without-rules"), format!("app+{:#x}", base + app.offset("without-rules")));
     }
 }
