@@ -1,1 +1,25 @@
-//! calicore's configs crate.
+//! Config strings, variables and the built-in recipes, resolved to one typed [`Plan`].
+//!
+//! A recipe is data, under `recipes/`: the options it takes, the attributes it records and
+//! its CalQL queries. Every mistake in a config is found here, before anything is measured.
+//!
+//! ```
+//! let plan = calicore_configs::Plan::parse("sample-profile(callpath,output=run),sample.frequency=500")?;
+//! assert_eq!(plan.sampling.map(|settings| settings.frequency), Some(500));
+//! assert_eq!(plan.channels[0].output(), calicore_configs::Output::File("run.cali".into()));
+//! # Ok::<(), calicore_configs::ConfigError>(())
+//! ```
+
+mod catalog;
+mod channel;
+mod error;
+mod plan;
+mod syntax;
+mod template;
+mod variables;
+
+pub use catalog::help;
+pub use channel::{Channel, Measured, Output};
+pub use error::ConfigError;
+pub use plan::Plan;
+pub use variables::Variables;

@@ -61,7 +61,7 @@ impl StartError {
     }
 
     /// This error as a warning that says what happens `instead`.
-    pub(crate) fn with_outcome(&self, instead: &str) -> String {
+    pub fn with_outcome(&self, instead: &str) -> String {
         let text = self.to_string();
         match text.split_once('\n') {
             Some((cause, help)) => format!("{cause}; {instead}\n{help}"),

@@ -49,11 +49,12 @@ pub struct Event {
 
 /// A name that is no event.
 #[derive(Debug, thiserror::Error)]
-#[error("unknown event `{}`{detail}\nhelp: {help}", name.escape_debug())]
+#[error("{cause}\nhelp: {help}")]
 pub struct UnknownEvent {
-    name: String,
-    detail: String,
-    help: String,
+    /// What is wrong with the name.
+    pub cause: String,
+    /// The remedy.
+    pub help: String,
 }
 
 impl Event {
@@ -101,7 +102,10 @@ impl Event {
         if let Some(code) = name.strip_prefix('r').and_then(|code| u64::from_str_radix(code, 16).ok()) {
             return Ok(Self::simple(name, PERF_TYPE_RAW, code));
         }
-        let unknown = |detail, help| UnknownEvent { name: name.to_owned(), detail, help };
+        let unknown = |detail, help| UnknownEvent {
+            cause: format!("unknown event `{}`{detail}", name.escape_debug()),
+            help,
+        };
         if let Some((pmu, terms)) = name.strip_suffix('/').and_then(|name| name.split_once('/')) {
             let help = format!("{PMU_FOLDER} lists each PMU with its `events` and `format` terms");
             return Self::from_terms(name, &pmus.join(pmu), terms)

@@ -28,6 +28,8 @@ pub struct Method {
     pub event: String,
     /// The perf layout; `None` for the timer source.
     pub layout: Option<Layout>,
+    /// The events per sample, if those were asked for in place of a frequency.
+    pub period: Option<u64>,
     /// What weights count.
     pub unit: Unit,
     /// Whether time in the kernel is sampled too.

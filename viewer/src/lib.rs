@@ -1,1 +1,11 @@
-//! calicore's viewer crate.
+//! Presents profiles to people.
+//!
+//! A text report is a [`Summary`] of the run, followed by the output of its recipe's queries.
+//! The run and `calicore report` both get it from a profile, through the same code.
+
+mod notes;
+mod summary;
+mod text;
+
+pub use summary::Summary;
+pub use text::join_sections;

@@ -79,7 +79,8 @@ impl Template {
             period: period.map(|period| period.max(shortest)),
             stack_bytes: settings.copied_bytes(),
         };
-        let method = Method { event: event.name().to_owned(), layout: None, unit, kernel };
+        let period = settings.period.and(format.period);
+        let method = Method { event: event.name().to_owned(), layout: None, period, unit, kernel };
         let attributes = sampling(event, kernel, format, settings.frequency);
         let mut template = Self { attributes, recent: true, method, format };
         let trial = |template: &Self| {

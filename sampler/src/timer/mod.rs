@@ -58,6 +58,8 @@ struct Thread {
 
 pub(crate) struct Timers {
     signal: c_int,
+    /// The period, if it was asked for in place of a frequency.
+    period: Option<u64>,
     common: Arc<Common>,
     slots: Arc<Slots>,
     threads: Map<u32, Thread>,
@@ -81,7 +83,8 @@ impl Timers {
                 "timers sample CPU time, not `{name}`\nhelp: other events need sample.source=perf; see `calicore doctor`"
             ));
         }
-        let period_ns = settings.period.filter(|_| counted.is_none()).unwrap_or(settings.period_at(1e9));
+        let period = settings.period.filter(|_| counted.is_none());
+        let period_ns = period.unwrap_or(settings.period_at(1e9));
         let common = Arc::new(Common {
             desk: Arc::clone(&job.desk),
             period_ns,
@@ -92,6 +95,7 @@ impl Timers {
         });
         let mut timers = Self {
             signal: claim_signal()?,
+            period,
             common,
             slots: Arc::new(Slots { desk: Arc::clone(&job.desk), by_thread: Mutex::default() }),
             threads: Map::default(),
@@ -162,7 +166,13 @@ impl Timers {
 
 impl Driver for Timers {
     fn method(&self) -> Method {
-        Method { event: "CPU timers".to_owned(), layout: None, unit: Unit::Nanoseconds, kernel: true }
+        Method {
+            event: "CPU timers".to_owned(),
+            layout: None,
+            period: self.period,
+            unit: Unit::Nanoseconds,
+            kernel: true,
+        }
     }
 
     fn needs_adoptions(&self) -> bool {

@@ -1,3 +1,65 @@
 //! The `calicore` command.
 
-fn main() {}
+mod doctor;
+mod library;
+mod program;
+mod run;
+mod topology;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// A sampling profiler for HPC, with Caliper's interface
+#[derive(Parser)]
+#[command(name = "calicore", version)]
+enum Command {
+    /// Profile a program, and exit as it does
+    #[command(after_help = calicore_configs::help())]
+    Run(run::Arguments),
+    /// Show a machine's cores, L3 groups and NUMA nodes, and the sampler's plan for it
+    Topology(topology::Arguments),
+    /// Show what this machine permits, and the remedy for what it does not
+    Doctor,
+}
+
+/// A message with a cause and a remedy, and the exit status that goes with it.
+struct Failure {
+    message: String,
+    status: u8,
+}
+
+/// Bad input has status 2, as a bad flag does.
+impl<E: std::error::Error> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self { message: error.to_string(), status: 2 }
+    }
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Run(arguments) => run::run(arguments),
+        Command::Topology(arguments) => topology::show(&arguments),
+        Command::Doctor => doctor::examine(),
+    };
+    outcome.unwrap_or_else(|failure| {
+        warn(&failure.message);
+        ExitCode::from(failure.status)
+    })
+}
+
+fn warn(message: &str) {
+    _ = io::stderr().write_all(format!("calicore: {message}\n").as_bytes());
+}
+
+/// Writes to standard output. A reader that has seen enough is no error.
+fn print(text: impl AsRef<[u8]>) -> Result<(), Failure> {
+    let mut out = io::stdout();
+    match out.write_all(text.as_ref()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure { message: format!("cannot write to standard output: {error}"), status: 1 })
+        }
+        _ => Ok(()),
+    }
+}

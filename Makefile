@@ -1,0 +1,44 @@
+PREFIX ?= /usr/local
+export PATH := $(PATH):$(HOME)/.cargo/bin
+
+TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+STAGE := $(TARGET)/stage
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+# Only `cargo install` needs the default feature, which builds the library a second time.
+CARGO_FLAGS := --locked --no-default-features
+STRICT := -O2 -g -Wall -Wextra -Werror
+LINK_STAGE := -I"$(STAGE)/include" -L"$(STAGE)/lib" -Wl,-rpath,"$(STAGE)/lib" -lcaliper
+
+.PHONY: build install stage demo test lint bench clean
+
+build:
+	@scripts/prepare.sh build
+	cargo build --release $(CARGO_FLAGS) --package calicore --package calicore-bindings
+
+install: build
+	@scripts/install.sh "$(TARGET)/release" "$(DESTDIR)$(PREFIX)" $(VERSION)
+
+stage: build
+	@scripts/install.sh "$(TARGET)/release" "$(STAGE)" $(VERSION)
+
+demo: stage
+	$(CC) $(STRICT) -fopenmp examples/heat.c -o "$(STAGE)/heat" $(LINK_STAGE) -lm
+	CALI_CONFIG=callpath-sample-report "$(STAGE)/heat"
+
+test:
+	@scripts/prepare.sh test
+	@$(MAKE) --no-print-directory build
+	@scripts/test.sh $(CARGO_FLAGS) --workspace
+
+lint:
+	cargo fmt --all --check
+	cargo clippy $(CARGO_FLAGS) --workspace --all-targets -- -D warnings
+	shellcheck .ci/run $$(git ls-files '*.sh')
+
+bench: stage
+	$(CC) $(STRICT) -pthread benches/pair.c -o "$(STAGE)/pair" $(LINK_STAGE)
+	$(CC) $(STRICT) benches/sample.c -o "$(STAGE)/sample"
+	benches/sampling.sh "$(STAGE)"
+
+clean:
+	cargo clean

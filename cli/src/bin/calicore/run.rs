@@ -1,0 +1,82 @@
+//! `calicore run`: checks what can be checked, then becomes the program, with the library preloaded.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use calicore_configs::{Output, Plan};
+use calicore_runtime::{check_output, launch};
+
+use crate::{Failure, library, program, warn};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// What to measure [default: CALI_CONFIG, or else callpath-sample-report]
+    #[arg(short = 'P', long = "config", value_name = "CONFIG")]
+    configs: Vec<String>,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    command: Vec<OsString>,
+}
+
+/// Rust's start-up code ignores SIGPIPE, so what we inherited is noted before it runs.
+static IGNORED_SIGPIPE: AtomicBool = AtomicBool::new(false);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_SIGPIPE: extern "C" fn() = {
+    extern "C" fn note() {
+        // SAFETY: no handler is installed, and Rust's start-up code is about to ignore the signal too.
+        IGNORED_SIGPIPE
+            .store(unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) } == libc::SIG_IGN, Ordering::Relaxed);
+    }
+    note
+};
+
+pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
+    let configs = [Some(arguments.configs.join(",")), env::var("CALI_CONFIG").ok()];
+    let config = configs.into_iter().flatten().find(|config| !config.trim().is_empty());
+    let config = config.unwrap_or_else(|| "callpath-sample-report".to_owned());
+    let plan = Plan::parse(&config)?;
+    let (name, program_arguments) = (&arguments.command[0], &arguments.command[1..]);
+    let mut warnings: Vec<String> = program::inspect(name)?.into_iter().collect();
+    let library = library::locate()?;
+
+    let folder = env::current_dir().unwrap_or_default();
+    for channel in &plan.channels {
+        if let Output::File(file) = channel.output() {
+            let file = folder.join(file);
+            let warning = check_output(&std::path::absolute(&file).unwrap_or(file)).err();
+            warnings.extend(warning.filter(|warning| !warnings.contains(warning)));
+        }
+    }
+    let launcher = Path::new(name).file_name().and_then(OsStr::to_str);
+    if let Some(launcher) = launcher.filter(|name| launch::lists(launch::MPI_LAUNCHERS, name)) {
+        warnings.push(format!(
+            "{launcher} may start ranks where this profiler does not follow\n\
+             help: put it first, as in `{launcher} -n 4 calicore run -- PROGRAM`"
+        ));
+    }
+    warnings.iter().for_each(|warning| warn(warning));
+
+    let mut command = Command::new(name);
+    command.args(program_arguments);
+    command.env("LD_PRELOAD", joined([env::var_os("LD_PRELOAD"), Some(library.into())]));
+    // AddressSanitizer refuses to start behind any preloaded library.
+    command
+        .env("ASAN_OPTIONS", joined([Some("verify_asan_link_order=0".into()), env::var_os("ASAN_OPTIONS")]));
+    command.env(launch::CONFIG, config).env(launch::PID, std::process::id().to_string());
+    command.env(launch::FOLDER, folder).env(launch::SAID, warnings.join("\n"));
+    if IGNORED_SIGPIPE.load(Ordering::Relaxed) {
+        // SAFETY: this process has one thread, and ignoring a signal installs no handler.
+        unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGPIPE, libc::SIG_IGN))) };
+    }
+    Err(program::cannot_run(name, &command.exec()))
+}
+
+fn joined(parts: [Option<OsString>; 2]) -> OsString {
+    parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(OsStr::new(":"))
+}

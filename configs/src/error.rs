@@ -1,0 +1,59 @@
+//! A mistake in a config string, shown under the string.
+
+use std::fmt;
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+
+/// Bytes of a config string.
+pub(crate) type Span = Range<usize>;
+
+/// What is wrong, before it is tied to its string.
+#[derive(Debug)]
+pub(crate) struct Mistake {
+    pub span: Span,
+    pub cause: String,
+    pub help: String,
+}
+
+impl Mistake {
+    pub fn new(span: Span, cause: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { span, cause: cause.into(), help: help.into() }
+    }
+}
+
+/// A cause, the place in the config string, and a remedy.
+#[derive(Debug)]
+pub struct ConfigError {
+    pub(crate) config: String,
+    pub(crate) mistake: Mistake,
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Mistake { span, cause, help } = &self.mistake;
+        let snippet = Snippet::source(&self.config).annotation(AnnotationKind::Primary.span(span.clone()));
+        let report = [Level::ERROR.no_name().primary_title(cause).element(snippet)];
+        write!(out, "{}\nhelp: {help}", Renderer::plain().render(&report))
+    }
+}
+
+impl std::error::Error for ConfigError {}
+
+/// Suggests the valid name nearest to `wrong`, or else lists them all as `what`.
+pub(crate) fn suggestion<'a>(wrong: &str, what: &str, valid: impl Iterator<Item = &'a str>) -> String {
+    let (valid, wrong): (Vec<_>, String) = (valid.collect(), wrong.chars().take(64).collect());
+    let wrong = wrong.to_lowercase();
+    let distance = |name: &str| match name.rsplit('.').next() {
+        Some(last) if last == wrong => 0,
+        _ => strsim::osa_distance(name, &wrong),
+    };
+    match valid
+        .iter()
+        .min_by_key(|name| distance(name))
+        .filter(|name| distance(name) <= name.len().div_ceil(5))
+    {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => format!("{what} {}", valid.join(", ")),
+    }
+}

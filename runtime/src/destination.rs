@@ -1,0 +1,132 @@
+//! Output files: which process gets the name, and writing so that an earlier file is never half replaced.
+
+use std::ffi::{CString, OsString};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::launch;
+
+/// The file that a channel writes at the end.
+#[derive(Clone, Debug)]
+pub struct Destination {
+    /// As the user gave it, made absolute: the program may change its folder.
+    named: PathBuf,
+    /// Otherwise the file gets this process's id.
+    owns_name: bool,
+}
+
+impl Destination {
+    pub fn new(name: &Path) -> Self {
+        let named = launch::folder().unwrap_or_default().join(name);
+        Self { named: std::path::absolute(&named).unwrap_or(named), owns_name: false }
+    }
+
+    /// Takes the name, unless a process that is still running has it.
+    pub fn claim(&mut self) {
+        self.owns_name = self.is_stream() || hold_lock(&self.named).unwrap_or(true);
+    }
+
+    /// For a forked child.
+    pub fn disown(&mut self) {
+        self.owns_name = false;
+    }
+
+    pub fn named(&self) -> &Path {
+        &self.named
+    }
+
+    /// `run.cali` for the owner. For others `run.PID.cali`, or `run.RANK.PID.cali`: ids repeat across nodes.
+    pub fn path(&self) -> PathBuf {
+        if self.owns_name || self.is_stream() {
+            return self.named.clone();
+        }
+        let rank = launch::rank().filter(|_| launch::is_one_of_many_ranks()).map(|rank| format!(".{rank}"));
+        let mut name = self.named.file_stem().unwrap_or_default().to_owned();
+        name.push(format!("{}.{}", rank.unwrap_or_default(), std::process::id()));
+        self.named.extension().into_iter().for_each(|extension| name.extend([".".as_ref(), extension]));
+        self.named.with_file_name(name)
+    }
+
+    pub fn write(&self, bytes: &[u8], append: bool) -> io::Result<()> {
+        let path = self.path();
+        make_folders(&path)?;
+        if append || self.is_stream() {
+            return File::options().append(true).create(true).open(&path)?.write_all(bytes);
+        }
+        // Through a link, the file that it leads to is replaced.
+        let path = fs::canonicalize(&path).unwrap_or(path);
+        let mut name = OsString::from(format!(".calicore-{}-", std::process::id()));
+        name.push(calicore_regions::now_ns().to_string());
+        let draft = path.with_file_name(name);
+        let Ok(mut file) = File::create_new(&draft) else { return fs::write(&path, bytes) };
+        if let Ok(earlier) = fs::metadata(&path) {
+            _ = file.set_permissions(earlier.permissions());
+        }
+        // Network file systems report a full disk only when the data is sent.
+        let written = file.write_all(bytes).and_then(|()| file.sync_data());
+        let result = written.and_then(|()| fs::rename(&draft, &path).or_else(|_| fs::write(&path, bytes)));
+        _ = fs::remove_file(&draft);
+        result
+    }
+
+    /// A device, a pipe or an open descriptor: all processes share it, and it is never replaced.
+    fn is_stream(&self) -> bool {
+        let descriptors = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
+        descriptors.iter().any(|folder| self.named.starts_with(folder))
+            || fs::metadata(&self.named).is_ok_and(|file| !file.is_file())
+    }
+}
+
+/// Makes the missing folders of `path`. Gives a warning if the file cannot be written later.
+pub fn check_output(path: &Path) -> Result<(), String> {
+    check_writable(path).map_err(|error| {
+        format!(
+            "cannot write {}: {error}; the report will go to standard error\n\
+             help: give output=FILE in a folder that you may write",
+            path.display()
+        )
+    })
+}
+
+fn check_writable(path: &Path) -> io::Result<()> {
+    if path.is_dir() || path.as_os_str().as_bytes().ends_with(b"/") {
+        return Err(io::Error::from_raw_os_error(libc::EISDIR));
+    }
+    make_folders(path)?;
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let subject = CString::new(if path.try_exists()? { path } else { folder }.as_os_str().as_bytes())?;
+    // SAFETY: the path is a terminated string.
+    match unsafe { libc::faccessat(libc::AT_FDCWD, subject.as_ptr(), libc::W_OK, libc::AT_EACCESS) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+fn make_folders(path: &Path) -> io::Result<()> {
+    match path.parent().map(fs::create_dir_all) {
+        Some(Err(error)) if error.kind() == io::ErrorKind::AlreadyExists => {
+            Err(io::Error::from_raw_os_error(libc::ENOTDIR))
+        }
+        result => result.unwrap_or(Ok(())),
+    }
+}
+
+/// Locks `path` until this process ends or calls `exec`. False if another process has it locked.
+///
+/// A mapping keeps the lock alive, so no descriptor stays open, and forked children do not get it.
+fn hold_lock(path: &Path) -> io::Result<bool> {
+    let file = File::options().read(true).append(true).create(true).open(path)?;
+    // SAFETY: the descriptor is open, the kernel picks the address, and the mapping is never accessed.
+    unsafe {
+        if libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) != 0 {
+            return Ok(io::Error::last_os_error().kind() != io::ErrorKind::WouldBlock);
+        }
+        let mapping =
+            libc::mmap(std::ptr::null_mut(), 1, libc::PROT_NONE, libc::MAP_PRIVATE, file.as_raw_fd(), 0);
+        libc::madvise(mapping, 1, libc::MADV_DONTFORK);
+    }
+    Ok(true)
+}

@@ -1,0 +1,105 @@
+//! From a recording to each channel's output.
+
+use calicore_configs::Channel;
+use calicore_profile::Profile;
+use calicore_query::Query;
+use calicore_regions::annotated;
+use calicore_sampler::{Recording, Settings};
+use calicore_viewer::{Summary, join_sections};
+
+use crate::destination::Destination;
+use crate::messages::{say, write_stderr, write_stdout};
+use crate::stacks::Names;
+use crate::{records, summary};
+
+/// A descendant that used less CPU time than this, and has no regions, is a helper and stays silent.
+const HELPER_SECONDS: f64 = 0.025;
+
+/// What is measured, and where it goes.
+pub struct Run {
+    pub settings: Settings,
+    pub targets: Vec<Target>,
+    /// Whether this process descends from the one that the user started.
+    pub descendant: bool,
+    pub forked: bool,
+    /// From the start, and not said yet.
+    pub warnings: Vec<String>,
+    /// Whether process scope would bring workers' samples into regions.
+    pub hints_at_scope: bool,
+}
+
+pub struct Target {
+    pub channel: Channel,
+    pub sink: Sink,
+}
+
+#[derive(Clone)]
+pub enum Sink {
+    Stdout,
+    Stderr,
+    File(Destination),
+}
+
+impl Run {
+    pub fn stays_silent(&self, recording: &Recording) -> bool {
+        self.descendant && recording.cpu.total_seconds() < HELPER_SECONDS && (self.forked || !annotated())
+    }
+}
+
+pub fn flush(run: &Run, recording: &Recording) {
+    run.warnings.iter().for_each(|warning| say(warning));
+    let names = Names::of(recording);
+    let summary = summary::of(run, recording, &names.problems);
+    // A file for programs has no head, so what limits its numbers is said here.
+    if !run.targets.iter().any(|target| target.channel.has_header()) {
+        summary.notes().iter().for_each(|note| say(note));
+    }
+    let mut written = Vec::new();
+    for Target { channel, sink } in &run.targets {
+        let mut profile = records::of(recording, &names, channel);
+        summary::store(&summary, recording, &run.settings, channel, &mut profile);
+        let bytes = match render(channel, &summary, |query| answer(query, &profile)) {
+            Ok(bytes) => bytes,
+            Err(error) => {
+                crate::entry::report_fault(&error);
+                continue;
+            }
+        };
+        let failure = match sink {
+            Sink::Stderr => write_stderr(&bytes).ok().and(None),
+            Sink::Stdout => write_stdout(&bytes).err().map(|error| ("standard output".to_owned(), error)),
+            Sink::File(destination) => {
+                let (path, append) =
+                    (destination.path(), channel.appends() || written.contains(&destination.named()));
+                written.push(destination.named());
+                destination.write(&bytes, append).err().map(|error| (path.display().to_string(), error))
+            }
+        };
+        if let Some((place, error)) = failure {
+            say(&format!(
+                "cannot write {place}: {error}; the report follows here\nhelp: give an output with room, that you may write"
+            ));
+            _ = write_stderr(&bytes);
+        }
+    }
+}
+
+/// A channel's whole output, given a way to `answer` a query. The run and `calicore report` share this.
+pub fn render<E>(
+    channel: &Channel,
+    summary: &Summary,
+    answer: impl FnMut(&str) -> Result<Vec<u8>, E>,
+) -> Result<Vec<u8>, E> {
+    let header = channel.has_header().then(|| summary.to_string().into_bytes());
+    let is_empty = channel.has_header() && summary.samples == 0.0 && summary.waiting_seconds < 0.005;
+    let queries = if is_empty { Vec::new() } else { channel.queries(summary.measured()) };
+    let answers = queries.iter().map(String::as_str).map(answer).collect::<Result<Vec<_>, _>>()?;
+    Ok(join_sections(header.into_iter().chain(answers)))
+}
+
+fn answer(query: &str, profile: &Profile) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    let query = Query::parse(query).map_err(|error| error.to_string())?;
+    query.run(profile, &mut bytes).map_err(|error| error.to_string())?;
+    Ok(bytes)
+}

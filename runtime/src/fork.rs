@@ -1,0 +1,57 @@
+//! Follows `fork`: the child finds our locks free, and starts with an empty profile.
+
+use std::cell::UnsafeCell;
+use std::sync::{MutexGuard, Once};
+
+use calicore_regions::{Discreet, ForkGuard, lock};
+
+use crate::process::{PROCESS, Process};
+use crate::{entry, messages};
+
+/// Released in the order of the fields.
+struct Held {
+    regions: ForkGuard,
+    process: MutexGuard<'static, Process>,
+    _discreet: Discreet,
+}
+
+struct Shelf(UnsafeCell<Option<Held>>);
+
+// SAFETY: only the thread that holds the lock of `PROCESS` touches the shelf.
+unsafe impl Sync for Shelf {}
+
+static SHELF: Shelf = Shelf(UnsafeCell::new(None));
+
+pub fn prepare_for_forks() {
+    static REGISTERED: Once = Once::new();
+    // SAFETY: the block is freed once, and the library is never unloaded, so the handlers stay mapped.
+    REGISTERED.call_once(|| unsafe {
+        // A replaced malloc registers its handlers on first use. They must run before ours starts threads.
+        libc::free(std::hint::black_box(libc::malloc(1)));
+        libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child));
+    });
+}
+
+extern "C" fn before() {
+    let (_discreet, process) = (Discreet::begin(), lock(&PROCESS));
+    // SAFETY: this thread holds the lock.
+    unsafe { *SHELF.0.get() = Some(Held { regions: ForkGuard::take(), process, _discreet }) };
+}
+
+fn take() -> Option<Held> {
+    // SAFETY: this thread has held the lock since `before`.
+    unsafe { (*SHELF.0.get()).take() }
+}
+
+extern "C" fn in_parent() {
+    drop(take());
+}
+
+extern "C" fn in_child() {
+    if let Some(Held { regions, mut process, _discreet }) = take() {
+        regions.enter_child();
+        messages::release_stderr();
+        entry::discreetly(|| process.restart_in_child());
+        drop(process);
+    }
+}

@@ -1,0 +1,96 @@
+//! Describes the run: the summary at the head of a report, and a profile's globals.
+
+use std::path::Path;
+
+use calicore_configs::Channel;
+use calicore_profile::{Profile, Properties, Value};
+use calicore_regions::Node;
+use calicore_sampler::{Recording, Settings};
+use calicore_viewer::Summary;
+
+use crate::flush::Run;
+use crate::launch;
+
+unsafe extern "C" {
+    static program_invocation_name: *const libc::c_char;
+}
+
+pub fn of(run: &Run, recording: &Recording, symbol_problems: &[String]) -> Summary {
+    let Recording { method, tally, counts, cpu, .. } = recording;
+    let (total, seconds, settings) = (tally.total(), recording.seconds_per_weight(), &run.settings);
+    let sampled_seconds = total.weight as f64 * seconds.unwrap_or(0.0);
+    let (pace, requested_samples) = match method.period {
+        Some(period) => (
+            format!(
+                "every {period}{}",
+                if method.unit == calicore_sampler::Unit::Nanoseconds { " ns" } else { "" }
+            ),
+            0.0,
+        ),
+        None => (
+            format!("at {} Hz", settings.frequency),
+            (sampled_seconds * f64::from(settings.frequency)).round(),
+        ),
+    };
+    let unknown = tally.rows().filter(|&(region, ..)| region == Node::unknown());
+    let one_if = |condition: bool| f64::from(u8::from(condition));
+    Summary {
+        programs: vec![program()],
+        methods: vec![format!("{} {pace}", method.event)],
+        problems: [&recording.problems, symbol_problems].concat(),
+        descendant_pid: one_if(run.descendant || launch::is_one_of_many_ranks())
+            * f64::from(std::process::id()),
+        wall_seconds: recording.wall_seconds,
+        processes: 1.0,
+        timed_processes: one_if(seconds.is_some()),
+        timer_processes: one_if(method.layout.is_none()),
+        user_only_processes: one_if(!method.kernel),
+        callpath_processes: one_if(settings.callpath),
+        threads: counts.threads as f64,
+        samples: total.samples as f64,
+        requested_samples,
+        lost: counts.lost as f64,
+        throttled: counts.throttled as f64,
+        too_deep: tally.too_deep as f64,
+        untabled: tally.untabled as f64,
+        crowded_out: tally.crowded_out as f64,
+        region_unknown: unknown.map(|(.., weight)| weight.samples).sum::<u64>() as f64,
+        workers_outside: one_if(run.hints_at_scope) * counts.workers_outside as f64,
+        user_seconds: cpu.user_seconds,
+        kernel_seconds: cpu.kernel_seconds,
+        expected_seconds: recording.expected_seconds(),
+        sampled_seconds,
+        waiting_seconds: recording.waiting_ns.iter().flatten().map(|&(_, ns)| ns).sum::<u64>() as f64 * 1e-9,
+        profiler_seconds: recording.own_seconds,
+    }
+}
+
+pub fn store(
+    summary: &Summary,
+    recording: &Recording,
+    settings: &Settings,
+    channel: &Channel,
+    profile: &mut Profile,
+) {
+    summary.store(profile);
+    let globals: [(&str, Value); 6] = [
+        ("cali.channel", channel.name().into()),
+        ("calicore.version", env!("CARGO_PKG_VERSION").into()),
+        ("calicore.layout", recording.method.layout.map_or("timer", |layout| layout.name()).into()),
+        ("sample.event", recording.method.event.as_str().into()),
+        ("sample.frequency", i64::from(settings.frequency).into()),
+        ("pid", i64::from(std::process::id()).into()),
+    ];
+    for (name, value) in globals {
+        let attr = profile.attribute(name, value.value_type(), Properties::GLOBAL | Properties::SKIP_EVENTS);
+        profile.set_global(attr, value);
+    }
+}
+
+/// The name that the user started the program by.
+fn program() -> String {
+    // SAFETY: the C library points this at `argv[0]`, or at an empty string.
+    let name = unsafe { program_invocation_name.as_ref().map(|name| std::ffi::CStr::from_ptr(name)) };
+    let name = name.unwrap_or_default().to_string_lossy();
+    Path::new(&*name).file_name().map_or("(unnamed)".into(), |name| name.to_string_lossy()).into_owned()
+}

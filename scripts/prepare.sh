@@ -1,0 +1,49 @@
+#!/bin/sh
+# Installs what is missing for one purpose: build, demo, bench or test.
+set -eu
+
+packages='gcc libc6-dev pkg-config libhwloc-dev'
+case "${1:?usage: prepare.sh build|demo|bench|test}" in
+    test) packages="$packages g++ gfortran binutils dwz xz-utils lammps lammps-examples git shellcheck" ;;
+esac
+command -v cargo >/dev/null || packages="$packages curl ca-certificates"
+
+# Modules and package managers other than apt can provide what a build needs.
+is_present() {
+    case "$1" in
+        libhwloc-dev) pkg-config --exists hwloc 2>/dev/null ;;
+        libc6-dev) echo '#include <stdio.h>' | cc -E - >/dev/null 2>&1 ;;
+        binutils) command -v objcopy >/dev/null ;;
+        xz-utils) command -v xz >/dev/null ;;
+        lammps) command -v lmp >/dev/null ;;
+        lammps-examples) [ -d /usr/share/lammps/examples/melt ] ;;
+        ca-certificates) [ -d /etc/ssl/certs ] ;;
+        *) command -v "$1" >/dev/null ;;
+    esac
+}
+
+missing=
+for package in $packages; do
+    is_present "$package" || missing="$missing $package"
+done
+
+if [ -n "$missing" ]; then
+    sudo=
+    [ "$(id -u)" = 0 ] || sudo=sudo
+    if command -v apt-get >/dev/null && { [ -z "$sudo" ] || command -v sudo >/dev/null; }; then
+        echo "Installing$missing"
+        $sudo apt-get update -qq
+        # shellcheck disable=SC2086 # one word per package
+        $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null
+    else
+        echo "These are missing, by their Debian names:$missing" >&2
+        echo "help: install them, or load modules for them; hwloc is found through PKG_CONFIG_PATH" >&2
+        # Tests report a skip for what they lack.
+        [ "$1" = test ] || exit 1
+    fi
+fi
+
+if ! command -v cargo >/dev/null; then
+    echo 'Installing Rust in your home folder'
+    curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh -s -- -y --no-modify-path
+fi

@@ -1,0 +1,137 @@
+//! Says what limits a report's numbers, and what would lift the limit.
+
+use crate::Summary;
+use crate::text::{counted, seconds};
+
+/// Each note is a cause, then a line of help.
+pub fn of(run: &Summary) -> Vec<String> {
+    let mut notes = Vec::new();
+    let mut note = |applies: bool, cause: String, help: &str| {
+        notes.extend(applies.then(|| format!("{cause}\nhelp: {help}")))
+    };
+    let timers = run.timer_processes > 0.0;
+    let matters = |samples: f64, share: f64| samples > 2.0 && samples >= share * run.samples;
+
+    if run.samples == 0.0 {
+        let (cause, help) = why_no_samples(run);
+        note(true, format!("there are no samples: {cause}"), help);
+    } else if run.timed_processes == run.processes {
+        // Each thread leaves up to a period unsampled.
+        let (missed, period) =
+            (run.expected_seconds - run.sampled_seconds, run.sampled_seconds / run.samples);
+        let cause =
+            format!("{} of {} of CPU time has no samples", seconds(missed), seconds(run.expected_seconds));
+        let help = match (run.lost + run.throttled > 0.0, timers) {
+            (true, _) => "see the note on lost or throttled samples",
+            (_, true) => {
+                "timers miss short-lived threads and those that block all signals; sample.source=perf sees both"
+            }
+            _ => "for short-lived threads, raise sample.frequency and use sample.layout=core",
+        };
+        note(missed > 0.1 * run.expected_seconds && missed > 0.05 + 4.0 * period, cause, help);
+    }
+    let cause =
+        format!("{} found no room, because the profiler's threads were late", counted(run.lost, "record"));
+    note(
+        run.lost > 0.0,
+        cause,
+        "lower sample.frequency or sample.stack, or raise `ulimit -l` for larger rings",
+    );
+    let cause = format!("the kernel throttled sampling {}", counted(run.throttled, "time"));
+    note(run.throttled > 0.0, cause, "lower sample.frequency, or raise sample.period");
+    let cause =
+        "timers fire at most once per kernel tick, so samples are fewer than asked and weigh more".to_owned();
+    note(
+        timers && run.samples > 20.0 && run.samples < 0.7 * run.requested_samples,
+        cause,
+        "sample.source=perf has no such limit",
+    );
+
+    let cause = format!(
+        "{} of the stacks were deeper than what is read of them, and start with (truncated)",
+        run.share(run.too_deep)
+    );
+    let help = if timers {
+        "a stack keeps its innermost 4,096 frames"
+    } else {
+        "raise sample.stack, or use sample.source=timer, which sees whole stacks"
+    };
+    note(matters(run.too_deep, 0.01), cause, help);
+    let cause = format!(
+        "{} of the stacks lead into code without unwind tables, and start with (truncated)",
+        run.share(run.untabled)
+    );
+    note(
+        matters(run.untabled, 0.01),
+        cause,
+        "compile that code with -fasynchronous-unwind-tables; generated code has none",
+    );
+    let cause = format!(
+        "{} of the stacks did not fit in the profiler's memory, and start with (truncated)",
+        run.share(run.crowded_out)
+    );
+    note(run.crowded_out > 0.0, cause, "lower sample.frequency, or set callpath=false");
+
+    let cause = format!(
+        "{} of the samples are under (region unknown): regions changed faster than they were read",
+        run.share(run.region_unknown)
+    );
+    note(
+        run.region_unknown > 0.0,
+        cause,
+        "annotate fewer short regions, or leave a CPU free for the profiler",
+    );
+    let cause = format!(
+        "{} of the samples are from worker threads outside any region, under (no region)",
+        run.share(run.workers_outside)
+    );
+    let help =
+        "with CALI_CALIPER_ATTRIBUTE_DEFAULT_SCOPE=process, workers count toward the main thread's regions";
+    note(matters(run.workers_outside, 0.05), cause, help);
+
+    let cause = format!(
+        "{} in the kernel is not in the tables: this user may not sample the kernel",
+        seconds(run.kernel_seconds)
+    );
+    let much = run.kernel_seconds > 0.1 && run.kernel_seconds > 0.25 * run.user_seconds;
+    let help =
+        "sample.source=timer counts it toward the calling function, and so does kernel.perf_event_paranoid=1";
+    note(run.samples > 0.0 && run.user_only_processes > 0.0 && much, cause, help);
+    let cause =
+        "only some of these processes were sampled by time; the others' samples have no seconds".to_owned();
+    note(
+        run.timed_processes > 0.0 && run.timed_processes < run.processes,
+        cause,
+        "report each sample.event by itself",
+    );
+    notes
+}
+
+fn why_no_samples(run: &Summary) -> (String, &'static str) {
+    let (user, kernel) = (seconds(run.user_seconds), seconds(run.kernel_seconds));
+    if run.timed_processes == 0.0 {
+        let place = if run.user_only_processes > 0.0 {
+            " outside the kernel, which this user may not sample"
+        } else {
+            ""
+        };
+        (
+            format!("the event did not occur often enough{place}"),
+            "lower sample.period, or choose another sample.event",
+        )
+    } else if run.user_only_processes > 0.0 && run.kernel_seconds > run.user_seconds.max(0.05) {
+        (
+            format!("the program spent {kernel} in the kernel, which this user may not sample"),
+            "use sample.source=timer",
+        )
+    } else if run.timer_processes > 0.0 && run.expected_seconds > 0.05 {
+        let help =
+            "timers miss threads that block all signals; use sample.source=perf, or raise sample.frequency";
+        (format!("no timer fired in {} of CPU time", seconds(run.expected_seconds)), help)
+    } else {
+        (
+            format!("the program computed for only {user}, and no thread for a whole period"),
+            "run it longer, or raise sample.frequency",
+        )
+    }
+}

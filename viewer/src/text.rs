@@ -1,0 +1,89 @@
+//! The head of a text report.
+
+use std::fmt;
+
+use crate::{Summary, notes};
+
+/// Joins the parts of a text report with blank lines, leaving out empty ones.
+pub fn join_sections(sections: impl IntoIterator<Item = Vec<u8>>) -> Vec<u8> {
+    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join(&b'\n')
+}
+
+/// Two lines of totals, then a note for each thing that limits the numbers.
+impl fmt::Display for Summary {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text =
+            self.programs.iter().take(3).map(|name| name.replace('\n', "\\n")).collect::<Vec<_>>().join(", ");
+        if self.programs.len() > 3 {
+            text += &format!(" and {} more", self.programs.len() - 3);
+        }
+        if self.descendant_pid > 0.0 {
+            text += &format!(" (pid {})", self.descendant_pid);
+        }
+        text += ": ";
+        if self.processes > 1.0 {
+            text += &format!("{} processes, ", grouped(self.processes));
+        }
+        if self.threads > 0.0 {
+            text += &format!("{}, ", counted(self.threads, "thread"));
+        }
+        let (wall, samples, methods) =
+            (seconds(self.wall_seconds), counted(self.samples, "sample"), self.methods.join(" and "));
+        text += &format!("{wall}. {samples} of {methods}; {} lost", grouped(self.lost));
+        if self.callpath_processes > 0.0 && self.samples > 0.0 {
+            text += &format!(", {} truncated", self.share(self.too_deep + self.untabled + self.crowded_out));
+        }
+
+        text +=
+            &format!("\nCPU {} user, {} kernel", seconds(self.user_seconds), seconds(self.kernel_seconds));
+        if self.user_only_processes > 0.0 {
+            text += " (not sampled)";
+        }
+        text += &match (self.measured().waiting, self.timer_processes > 0.0) {
+            (true, false) => format!("; {} waiting", seconds(self.waiting_seconds)),
+            (true, true) => {
+                format!("; {} waiting where sample.source=perf measured it", seconds(self.waiting_seconds))
+            }
+            (false, _) => "; waiting is measured only with sample.source=perf".to_owned(),
+        };
+        for note in self.notes() {
+            text += &format!("\nnote: {}", note.replace('\n', "\n  "));
+        }
+        // Names and paths come from files; none may steer the terminal.
+        let harmless = |found: char| {
+            if found.is_control() && found != '\n' { char::REPLACEMENT_CHARACTER } else { found }
+        };
+        writeln!(out, "{}", text.chars().map(harmless).collect::<String>())
+    }
+}
+
+impl Summary {
+    /// What limits the numbers: each a cause, then a line of help.
+    pub fn notes(&self) -> Vec<String> {
+        [self.problems.clone(), notes::of(self)].concat()
+    }
+
+    /// `samples` as a percentage of all. What is not none never shows as 0.0.
+    pub(crate) fn share(&self, samples: f64) -> String {
+        match 100.0 * samples / self.samples {
+            share if share > 0.0 && share < 0.05 => "under 0.1 %".to_owned(),
+            share => format!("{share:.1} %"),
+        }
+    }
+}
+
+pub(crate) fn seconds(seconds: f64) -> String {
+    let decimals = if seconds == 0.0 || seconds >= 10.0 { 1 } else { 2 + usize::from(seconds < 0.1) };
+    format!("{seconds:.decimals$} s")
+}
+
+/// A count with commas between its thousands.
+pub(crate) fn grouped(count: f64) -> String {
+    let digits = (count as u64).to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+pub(crate) fn counted(count: f64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1.0 { "" } else { "s" })
+}
