@@ -286,6 +286,20 @@ impl Tree {
 }
 
 impl Query {
+    /// Whether output appears while records are still read.
+    pub fn streams(&self) -> bool {
+        self.aggregations.is_empty() && self.writes_as_it_goes()
+    }
+
+    /// Whether the formatter writes each record that reaches it at once.
+    pub(crate) fn writes_as_it_goes(&self) -> bool {
+        self.order_by.is_empty()
+            && matches!(
+                self.format,
+                Format::Cali | Format::Expand | Format::Json(_) | Format::Template { .. }
+            )
+    }
+
     /// Whether a region gets one row, whoever called it.
     pub(crate) fn merges_callers(&self) -> bool {
         self.group_by.as_ref().is_some_and(|group_by| group_by.merge_callers)

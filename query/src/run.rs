@@ -117,9 +117,9 @@ impl<'q> Run<'q> {
     pub fn finish(mut self, context: &mut Context, out: &mut dyn Write) -> io::Result<Vec<String>> {
         let records = self.aggregator.map(|aggregator| aggregator.finish(context)).unwrap_or_default();
         describe(self.query, context);
+        let mut notes = explain_gaps(self.query, context, &records);
         self.sink.write(context, records, out)?;
-        let mut notes = self.sink.finish(context, out)?;
-        notes.extend(unknown_names(self.query, context));
+        notes.extend(self.sink.finish(context, out)?);
         Ok(notes.iter().map(|note| printable(note).into_owned()).collect())
     }
 }
@@ -139,7 +139,7 @@ fn describe(query: &Query, context: &mut Context) {
 }
 
 /// Explains the columns that stay empty, and the keys and conditions that can do nothing.
-fn unknown_names(query: &Query, context: &Context) -> Vec<String> {
+fn explain_gaps(query: &Query, context: &Context, groups: &Records) -> Vec<String> {
     let exists = |name: &str| name == "path" || format::find_column(query, context, name).is_some();
     let is_result = |name: &str| {
         query.aggregations.iter().any(|aggregation| aggregation.result_name() == name)
@@ -150,13 +150,16 @@ fn unknown_names(query: &Query, context: &Context) -> Vec<String> {
     for aggregation in
         query.aggregations.iter().filter(|aggregation| aggregation.function != Function::ScaleCount)
     {
+        let result = context.find_attribute(&aggregation.result_name());
+        if groups.iter().flat_map(|group| group.values).any(|(attr, _)| Some(*attr) == result) {
+            continue;
+        }
         for operand in &aggregation.operands {
             match context.find_attribute(operand) {
                 Some(attr) if !context.attr(attr).is(Properties::AS_VALUE) => notes.push(format!(
                     "`{operand}` is context, not a metric, so it is not aggregated; `LET x = first({operand})` makes one"
                 )),
-                _ if !exists(&aggregation.result_name()) => names.push(operand),
-                _ => {}
+                _ => names.push(operand),
             }
         }
     }

@@ -41,11 +41,7 @@ impl<'q> Sink<'q> {
     }
 
     pub fn write(&mut self, context: &Context, records: Records, out: &mut dyn Write) -> io::Result<()> {
-        let streams = matches!(
-            self.query.format,
-            Format::Cali | Format::Expand | Format::Json(_) | Format::Template { .. }
-        );
-        if streams && self.query.order_by.is_empty() {
+        if self.query.writes_as_it_goes() && !records.is_empty() {
             return self.stream(context, records.iter(), out);
         }
         self.held.append(records);
