@@ -9,7 +9,7 @@ CARGO_FLAGS := --locked --no-default-features
 STRICT := -O2 -g -Wall -Wextra -Werror
 LINK_STAGE := -I"$(STAGE)/include" -L"$(STAGE)/lib" -Wl,-rpath,"$(STAGE)/lib" -lcaliper
 
-.PHONY: build install stage demo test lint bench clean
+.PHONY: build install stage demo test test-cargo-install lint bench clean
 
 build:
 	@scripts/prepare.sh build
@@ -29,6 +29,9 @@ test:
 	@scripts/prepare.sh test
 	@$(MAKE) --no-print-directory build
 	@scripts/test.sh $(CARGO_FLAGS) --workspace
+
+test-cargo-install:
+	cargo test --locked --package calicore-tests --test e2e -- --ignored cargo_install
 
 lint:
 	cargo fmt --all --check

@@ -25,6 +25,24 @@ impl Plan {
         plan.map_err(|mistake| ConfigError { config: config.to_owned(), mistake })
     }
 
+    /// The same for a report on stored samples. The recipe is `callpath-sample-report` unless one is
+    /// named, and a flag is off if `recorded` says that the data lacks it.
+    pub fn parse_for_report(config: &str, recorded: &[(&str, bool)]) -> Result<Self, ConfigError> {
+        let plan = syntax::parse(config).and_then(|mut items| {
+            if !items.iter().any(|item| CATALOG.recipe(&item.name.text).is_some()) {
+                items.splice(..0, syntax::parse("callpath-sample-report")?);
+            }
+            Self::resolve(&items)
+        });
+        let mut plan = plan.map_err(|mistake| ConfigError { config: config.to_owned(), mistake })?;
+        for channel in &mut plan.channels {
+            for &(flag, _) in recorded.iter().filter(|(_, is_recorded)| !is_recorded) {
+                channel.given.insert(flag.to_owned(), "false".to_owned());
+            }
+        }
+        Ok(plan)
+    }
+
     fn resolve(items: &[Item]) -> Result<Self, Mistake> {
         let (mut recipes, mut shared) = (Vec::new(), Vec::new());
         for item in items {

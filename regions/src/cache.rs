@@ -24,16 +24,24 @@ impl Cache {
         Self { by_address: std::array::from_fn(|_| Cell::new(Node::root())), by_content: RefCell::default() }
     }
 
-    /// The region `name` under `parent`; `None` past a limit.
+    /// The region `name` under `parent`, if the first level has it.
     #[inline(always)]
+    pub fn recent_child(&self, parent: Region, kind: Kind, name: impl Name) -> Option<Region> {
+        let node = self.slot(parent, name).get();
+        (node.is_under(parent, kind) && name.plainly_names(node)).then_some(node)
+    }
+
+    /// The region `name` under `parent`; `None` past a limit.
     pub fn child(&self, parent: Region, kind: Kind, name: impl Name) -> Option<Region> {
+        let find = || self.find(Key { parent, kind, name: name.bytes() });
+        self.recent_child(parent, kind, name)
+            .or_else(|| find().inspect(|node| self.slot(parent, name).set(node)))
+    }
+
+    #[inline(always)]
+    fn slot(&self, parent: Region, name: impl Name) -> &Cell<Region> {
         let key = ptr::from_ref(parent).addr().rotate_left(24) ^ name.address();
-        let slot = &self.by_address[key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (usize::BITS - SLOT_BITS)];
-        let node = slot.get();
-        if node.is_under(parent, kind) && name.names(node) {
-            return Some(node);
-        }
-        self.find(Key { parent, kind, name: name.bytes() }).inspect(|node| slot.set(node))
+        &self.by_address[key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (usize::BITS - SLOT_BITS)]
     }
 
     #[inline(never)]

@@ -5,6 +5,7 @@
 //! was sampled since its last transition. A [`Timeline`] answers, from any thread,
 //! which region was open at the time of a sample.
 
+mod arch;
 mod cache;
 mod fault;
 mod name;

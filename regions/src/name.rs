@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
 
 use crate::Node;
+use crate::arch::{PAGE_BYTES, same_bytes};
 
 /// A borrowed region name.
 pub trait Name: Copy {
@@ -11,6 +12,8 @@ pub trait Name: Copy {
     fn address(self) -> usize;
     /// Whether this is the name of `node`.
     fn names(self, node: &Node) -> bool;
+    /// The same without a call. It may be false even so.
+    fn plainly_names(self, node: &Node) -> bool;
     /// The name, without a terminator.
     fn bytes(&self) -> &[u8];
 }
@@ -24,6 +27,13 @@ impl Name for &[u8] {
     #[inline]
     fn names(self, node: &Node) -> bool {
         self == node.name()
+    }
+
+    #[inline(always)]
+    fn plainly_names(self, node: &Node) -> bool {
+        let known = node.c_name();
+        // SAFETY: both have at least that many bytes.
+        self.len() + 1 == known.len() && unsafe { same_bytes(self.as_ptr(), known.as_ptr(), self.len()) }
     }
 
     fn bytes(&self) -> &[u8] {
@@ -55,7 +65,15 @@ impl Name for CName<'_> {
     #[inline]
     fn names(self, node: &Node) -> bool {
         // SAFETY: `new` was promised a terminated string, and a node's name is stored with a terminator.
-        unsafe { libc::strcmp(self.0, node.c_name()) == 0 }
+        unsafe { libc::strcmp(self.0, node.c_name().as_ptr().cast()) == 0 }
+    }
+
+    #[inline(always)]
+    fn plainly_names(self, node: &Node) -> bool {
+        let known = node.c_name();
+        // SAFETY: this string may be shorter than the known one, but the range ends in the page that it starts in.
+        self.0.addr() % PAGE_BYTES + known.len() <= PAGE_BYTES
+            && unsafe { same_bytes(self.0.cast(), known.as_ptr(), known.len()) }
     }
 
     fn bytes(&self) -> &[u8] {

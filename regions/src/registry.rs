@@ -1,6 +1,6 @@
 //! Finds the calling thread's state, and follows threads through exit and fork.
 //!
-//! Thread-local storage holds one constant-initialized pointer and nothing with a
+//! Thread-local storage holds one pointer and nothing with a
 //! destructor, so annotations work in constructors, exit handlers and thread destructors.
 
 use std::cell::Cell;
@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use hashbrown::HashTable;
 
+use crate::arch::with_thread_pointer;
 use crate::observer::{EPOCH, OBSERVER};
 use crate::os::lock;
 use crate::{
@@ -27,8 +28,13 @@ struct Slot {
 /// In place of a slot: this thread's annotations are ignored.
 const IGNORED: *const Slot = ptr::without_provenance(1);
 
-thread_local! {
-    static CURRENT: Cell<*const Slot> = const { Cell::new(ptr::null()) };
+#[inline(always)]
+fn current() -> *const Slot {
+    with_thread_pointer(Cell::get).cast()
+}
+
+fn replace_current(slot: *const Slot) -> *const Slot {
+    with_thread_pointer(|pointer| pointer.replace(slot.cast())).cast()
 }
 
 static THREADS: Mutex<BTreeMap<u32, Arc<Timeline>>> = Mutex::new(BTreeMap::new());
@@ -38,9 +44,9 @@ static ANNOTATED: AtomicBool = AtomicBool::new(false);
 /// Runs `work` on the calling thread's state. `None` if it has none, or is being ignored.
 #[inline(always)]
 pub fn with_thread<T>(work: impl FnOnce(&ThreadRegions) -> T) -> Option<T> {
-    let slot = CURRENT.get();
+    let slot = current();
     // SAFETY: any other value is this thread's own slot, which only `release` frees, after clearing it.
-    (slot.addr() > IGNORED.addr()).then(|| work(unsafe { &(*slot).regions }))
+    if slot.addr() > IGNORED.addr() { Some(work(unsafe { &(*slot).regions })) } else { None }
 }
 
 /// Gives the calling thread its state and runs `work` on it, unless the thread is being ignored.
@@ -49,15 +55,15 @@ pub fn with_thread<T>(work: impl FnOnce(&ThreadRegions) -> T) -> Option<T> {
 #[cold]
 #[inline(never)]
 pub fn with_new_thread(prepare: impl FnOnce() -> Scope, work: impl FnOnce(&ThreadRegions)) {
-    if CURRENT.get().is_null() {
+    if current().is_null() {
         let _discreet = Discreet::begin();
-        CURRENT.set(IGNORED);
+        replace_current(IGNORED);
         let slot = Box::new(Slot { regions: ThreadRegions::new(prepare()), reprieves: Cell::new(2) });
         lock(&THREADS).insert(thread_id(), Arc::clone(&slot.regions.timeline));
         ANNOTATED.store(true, Ordering::Relaxed);
         let slot = Box::into_raw(slot);
         release_at_exit(slot);
-        CURRENT.set(slot);
+        replace_current(slot);
     }
     with_thread(work);
 }
@@ -93,9 +99,9 @@ unsafe extern "C" fn release(slot: *mut c_void) {
         return release_at_exit(slot);
     }
     let _discreet = Discreet::begin();
-    CURRENT.set(IGNORED);
+    replace_current(IGNORED);
     lock(&THREADS).remove(&thread_id());
-    // SAFETY: the slot came from `Box::into_raw`, and `CURRENT` no longer leads to it.
+    // SAFETY: the slot came from `Box::into_raw`, and the thread's pointer no longer leads to it.
     drop(unsafe { Box::from_raw(slot) });
 }
 
@@ -107,13 +113,13 @@ pub struct Ignored(*const Slot);
 impl Ignored {
     /// Starts ignoring the calling thread.
     pub fn begin() -> Self {
-        Self(CURRENT.replace(IGNORED))
+        Self(replace_current(IGNORED))
     }
 }
 
 impl Drop for Ignored {
     fn drop(&mut self) {
-        CURRENT.set(self.0);
+        replace_current(self.0);
     }
 }
 

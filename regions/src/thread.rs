@@ -58,22 +58,46 @@ impl ThreadRegions {
         }
     }
 
-    /// Opens the region `name`.
+    /// Does the work of [`Self::begin`] in the common case, and says whether it did. It cannot panic.
     #[inline(always)]
+    pub fn begin_quickly(&self, kind: Kind, name: impl Name) -> bool {
+        let next = self.cache.recent_child(self.timeline.current(), kind, name);
+        next.filter(|_| self.is_undisturbed()).map(|next| self.timeline.set(next)).is_some()
+    }
+
+    /// Does the work of [`Self::end`] in the common case, and says whether it did. It cannot panic.
+    #[inline(always)]
+    pub fn end_quickly(&self, kind: Kind, name: Option<impl Name>) -> bool {
+        let top = self.timeline.current();
+        let matches = top.kind() == kind
+            && match name {
+                Some(name) => name.plainly_names(top),
+                None => true,
+            };
+        top.parent()
+            .filter(|_| matches && self.is_undisturbed())
+            .map(|next| self.timeline.set(next))
+            .is_some()
+    }
+
+    /// Opens the region `name`.
     pub fn begin(&self, kind: Kind, name: impl Name) {
-        if self.skipped.get() > 0 {
-            return self.skipped.set(self.skipped.get() + 1);
+        if self.skipped.get() == 0 {
+            let mut measured = true;
+            self.transition(|top| {
+                let child = self.cache.child(top, kind, name);
+                measured = child.is_some();
+                child.unwrap_or(top)
+            });
+            if measured {
+                return;
+            }
         }
-        self.transition(|top| {
-            self.cache.child(top, kind, name).unwrap_or_else(|| {
-                self.skipped.set(1);
-                top
-            })
-        });
+        self.skipped.set(self.skipped.get() + 1);
+        self.timeline.refresh();
     }
 
     /// Closes the region `name`, or without a name the innermost one of this kind.
-    #[inline(always)]
     pub fn end(&self, kind: Kind, name: Option<impl Name>) {
         if self.skipped.get() > 0 {
             return self.skipped.set(self.skipped.get() - 1);
@@ -92,14 +116,20 @@ impl ThreadRegions {
         }
     }
 
+    /// Whether there is nothing to log. Never true in process scope, nor while begins are skipped.
+    #[inline(always)]
+    fn is_undisturbed(&self) -> bool {
+        // SAFETY: see the field: `watch` is replaced only together with `word`.
+        unsafe { &*self.word.get() }.load(Relaxed) == self.timeline.seen.load(Relaxed)
+    }
+
     #[inline(always)]
     fn transition(&self, step: impl FnOnce(Region) -> Region) {
         if self.scope == Scope::Process {
             return self.process_transition(step);
         }
         let next = step(self.timeline.current());
-        // SAFETY: see the field: `watch` is replaced only together with `word`.
-        if unsafe { &*self.word.get() }.load(Relaxed) != self.timeline.seen.load(Relaxed) {
+        if !self.is_undisturbed() {
             self.log_transition();
         }
         self.timeline.set(next);

@@ -40,7 +40,7 @@ impl Timeline {
     pub(crate) const fn new(capacity: u64) -> Self {
         assert!(capacity.is_power_of_two());
         Self {
-            current: AtomicPtr::new(ptr::null_mut()),
+            current: AtomicPtr::new(ptr::from_ref(Node::root()).cast_mut()),
             seen: AtomicU64::new(STALE),
             written: AtomicU64::new(0),
             capacity,
@@ -51,7 +51,8 @@ impl Timeline {
     /// The region that is open now. Safe in a signal handler.
     #[inline]
     pub fn current(&self) -> Region {
-        region(self.current.load(Acquire))
+        // SAFETY: this only ever holds pointers to nodes, which live forever.
+        unsafe { &*self.current.load(Acquire) }
     }
 
     /// Makes the owner log its next transition and choose anew what to watch.
@@ -75,7 +76,8 @@ impl Timeline {
             }
         }
         let Some(entry) = self.entry(low).filter(|_| low < end) else { return current };
-        let found = region(entry.region.load(Relaxed));
+        // SAFETY: an entry holds null or a pointer to a node, which lives forever.
+        let found = unsafe { entry.region.load(Relaxed).as_ref() }.unwrap_or(Node::unknown());
         fence(Acquire);
         // The answer needs the entry before it too: that one proves that none in between is gone.
         match oldest(self.written.load(Relaxed)) {
@@ -125,12 +127,6 @@ impl Timeline {
         // SAFETY: the page-aligned map holds `capacity` entries, and zeroes are valid atomics.
         Some(unsafe { &*entries.add((index & (self.capacity - 1)) as usize) })
     }
-}
-
-#[inline]
-fn region(pointer: *mut Node) -> Region {
-    // SAFETY: a timeline stores only null and pointers to nodes, which live forever.
-    unsafe { pointer.as_ref() }.unwrap_or(Node::root())
 }
 
 #[cfg(test)]

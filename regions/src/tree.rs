@@ -1,7 +1,6 @@
 //! The process's tree of regions. Nodes are immutable and never freed, so a
 //! pointer to one is a whole stack that any thread may read at any time.
 
-use std::ffi::c_char;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::ptr;
 use std::sync::Mutex;
@@ -66,7 +65,7 @@ pub(crate) static NODES: Mutex<HashTable<Region>> = Mutex::new(HashTable::new())
 impl Node {
     /// The empty stack.
     #[inline]
-    pub fn root() -> Region {
+    pub const fn root() -> Region {
         &ROOT
     }
 
@@ -98,9 +97,10 @@ impl Node {
         std::iter::successors(Some(self), |node| node.parent).take(self.depth as usize)
     }
 
+    /// The name with its terminator.
     #[inline]
-    pub(crate) fn c_name(&self) -> *const c_char {
-        self.name.as_ptr().cast()
+    pub(crate) fn c_name(&self) -> &'static [u8] {
+        self.name
     }
 
     #[inline]

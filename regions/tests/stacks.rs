@@ -14,11 +14,15 @@ fn path(thread: &ThreadRegions) -> String {
 }
 
 fn begin(thread: &ThreadRegions, name: &str) {
-    thread.begin(Kind::Region, name.as_bytes());
+    if !thread.begin_quickly(Kind::Region, name.as_bytes()) {
+        thread.begin(Kind::Region, name.as_bytes());
+    }
 }
 
 fn end(thread: &ThreadRegions, name: &str) {
-    thread.end(Kind::Region, Some(name.as_bytes()));
+    if !thread.end_quickly(Kind::Region, Some(name.as_bytes())) {
+        thread.end(Kind::Region, Some(name.as_bytes()));
+    }
 }
 
 #[test]

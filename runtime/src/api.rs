@@ -46,7 +46,7 @@ pub struct Guard<'a> {
 #[inline]
 pub fn region(name: &str) -> Guard<'_> {
     let name = name.as_bytes();
-    if with_thread(|thread| thread.begin(Kind::Region, name)).is_none() {
+    if with_thread(|thread| thread.begin_quickly(Kind::Region, name)) != Some(true) {
         match &*LIBRARY {
             // SAFETY: the pointer and the length are a slice's.
             Some(library) => unsafe { (library.begin)(name.as_ptr(), name.len()) },
@@ -59,11 +59,12 @@ pub fn region(name: &str) -> Guard<'_> {
 impl Drop for Guard<'_> {
     #[inline]
     fn drop(&mut self) {
-        if with_thread(|thread| thread.end(Kind::Region, Some(self.name))).is_none()
-            && let Some(library) = &*LIBRARY
-        {
-            // SAFETY: the pointer and the length are a slice's.
-            unsafe { (library.end)(self.name.as_ptr(), self.name.len()) }
+        if with_thread(|thread| thread.end_quickly(Kind::Region, Some(self.name))) != Some(true) {
+            match &*LIBRARY {
+                // SAFETY: the pointer and the length are a slice's.
+                Some(library) => unsafe { (library.end)(self.name.as_ptr(), self.name.len()) },
+                None => entry::end(Kind::Region, Some(self.name)),
+            }
         }
     }
 }

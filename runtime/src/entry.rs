@@ -10,13 +10,25 @@ use crate::{launch, messages, process};
 /// Opens a region.
 #[inline(always)]
 pub fn begin(kind: Kind, name: impl Name) {
-    annotate(move |thread| thread.begin(kind, name));
+    if with_thread(
+        #[inline(always)]
+        |thread| thread.begin_quickly(kind, name),
+    ) != Some(true)
+    {
+        begin_slowly(name, kind);
+    }
 }
 
 /// Closes the region `name`, or without a name the innermost one of this kind.
 #[inline(always)]
 pub fn end(kind: Kind, name: Option<impl Name>) {
-    annotate(move |thread| thread.end(kind, name));
+    if with_thread(
+        #[inline(always)]
+        |thread| thread.end_quickly(kind, name),
+    ) != Some(true)
+    {
+        end_slowly(name, kind);
+    }
 }
 
 /// Sets a variable over the environment.
@@ -54,6 +66,16 @@ pub fn report_fault(detail: &str) {
             "internal fault; the profile may be incomplete, and the program runs on: {detail}\nhelp: please report this"
         ));
     }
+}
+
+#[inline(never)]
+fn begin_slowly(name: impl Name, kind: Kind) {
+    annotate(move |thread| thread.begin(kind, name));
+}
+
+#[inline(never)]
+fn end_slowly(name: Option<impl Name>, kind: Kind) {
+    annotate(move |thread| thread.end(kind, name));
 }
 
 #[inline(always)]

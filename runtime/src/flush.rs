@@ -58,7 +58,7 @@ pub fn flush(run: &Run, recording: &Recording) {
     for Target { channel, sink } in &run.targets {
         let mut profile = records::of(recording, &names, channel);
         summary::store(&summary, recording, &run.settings, channel, &mut profile);
-        let bytes = match render(channel, &summary, |query| answer(query, &profile)) {
+        let bytes = match render(channel, &summary, &profile) {
             Ok(bytes) => bytes,
             Err(error) => {
                 crate::entry::report_fault(&error);
@@ -84,20 +84,17 @@ pub fn flush(run: &Run, recording: &Recording) {
     }
 }
 
-/// A channel's whole output, given a way to `answer` a query. The run and `calicore report` share this.
-pub fn render<E>(
-    channel: &Channel,
-    summary: &Summary,
-    answer: impl FnMut(&str) -> Result<Vec<u8>, E>,
-) -> Result<Vec<u8>, E> {
+/// A channel's whole output. The run and `calicore report` share this.
+pub fn render(channel: &Channel, summary: &Summary, profile: &Profile) -> Result<Vec<u8>, String> {
     let header = channel.has_header().then(|| summary.to_string().into_bytes());
     let is_empty = channel.has_header() && summary.samples == 0.0 && summary.waiting_seconds < 0.005;
     let queries = if is_empty { Vec::new() } else { channel.queries(summary.measured()) };
-    let answers = queries.iter().map(String::as_str).map(answer).collect::<Result<Vec<_>, _>>()?;
+    let answers = queries.iter().map(|query| answer(query, profile)).collect::<Result<Vec<_>, _>>()?;
     Ok(join_sections(header.into_iter().chain(answers)))
 }
 
-fn answer(query: &str, profile: &Profile) -> Result<Vec<u8>, String> {
+/// The output of one query.
+pub fn answer(query: &str, profile: &Profile) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     let query = Query::parse(query).map_err(|error| error.to_string())?;
     query.run(profile, &mut bytes).map_err(|error| error.to_string())?;

@@ -25,4 +25,4 @@ mod summary;
 
 pub use api::{Guard, config_set, init, region};
 pub use destination::check_output;
-pub use flush::render;
+pub use flush::{answer, render};

@@ -74,6 +74,12 @@ impl<'a> Elf<'a> {
         })
     }
 
+    /// Where a dynamically linked program begins. Old linkers give libraries an entry that means nothing.
+    pub fn program_entry(&self) -> Option<u64> {
+        self.segments.iter().find(|segment| segment.p_type(LE) == object::elf::PT_INTERP)?;
+        Some(Header::parse(self.bytes).ok()?.e_entry(LE))
+    }
+
     pub fn build_id(&self) -> Option<&'a [u8]> {
         // The segments of a debug file may describe the binary that it came from, so sections go first.
         let mut sections = self.sections.iter();

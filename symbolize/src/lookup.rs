@@ -100,7 +100,7 @@ fn locate<'a>(
     let symbols = SymbolTable::read(workspace, &file, extra.as_ref());
     let mut namer = Namer {
         path: file.path,
-        forwarded: forwarded_in_vdso(&elf, &symbols),
+        implied: implied_names(&elf, &symbols),
         symbols,
         bounds: FunctionBounds::new(binary.unwind_sections()),
         plt: Plt::new(elf),
@@ -116,15 +116,16 @@ fn locate<'a>(
     addresses.iter().map(|&address| namer.location(address, sources.next().unwrap_or_default())).collect()
 }
 
-/// Some entry points of the vDSO only jump to a function without a symbol, where the time is spent.
-/// Returns each such function's start, with the name of its entry point.
-fn forwarded_in_vdso<'a>(elf: &Elf<'a>, symbols: &SymbolTable<'a>) -> HashMap<u64, &'a [u8]> {
+/// Names for functions without a symbol, by their start.
+///
+/// A program begins at `_start`. Some entry points of the vDSO only jump to the function that does their work.
+fn implied_names<'a>(elf: &Elf<'a>, symbols: &SymbolTable<'a>) -> HashMap<u64, &'a [u8]> {
     let entries = symbols.iter().filter(|symbol| symbol.name.starts_with(b"__vdso_"));
     let jumps = entries.filter_map(|symbol| {
         let code = elf.bytes_from(symbol.start)?.get(..symbol.size as usize)?;
         Some((arch::sole_jump(code, symbol.start)?, symbol.name))
     });
-    jumps.collect()
+    jumps.chain(elf.program_entry().map(|address| (address, &b"_start"[..]))).collect()
 }
 
 struct Namer<'a> {
@@ -132,7 +133,7 @@ struct Namer<'a> {
     symbols: SymbolTable<'a>,
     bounds: FunctionBounds<'a>,
     plt: Plt<'a>,
-    forwarded: HashMap<u64, &'a [u8]>,
+    implied: HashMap<u64, &'a [u8]>,
     demangled: HashMap<(&'a [u8], bool), String>,
 }
 
@@ -164,7 +165,7 @@ impl<'a> Namer<'a> {
             return self.readable(name, source.is_some_and(is_fortran));
         }
         let start = self.bounds.start_of(address).unwrap_or(address);
-        match self.forwarded.get(&start) {
+        match self.implied.get(&start) {
             Some(name) => self.readable(name, false),
             None => unnamed(self.path, start),
         }

@@ -3,9 +3,11 @@
 //! A text report is a [`Summary`] of the run, followed by the output of its recipe's queries.
 //! The run and `calicore report` both get it from a profile, through the same code.
 
+mod foreign;
 mod notes;
 mod summary;
 mod text;
 
+pub use foreign::fitting_query;
 pub use summary::Summary;
 pub use text::join_sections;

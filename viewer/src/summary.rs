@@ -105,14 +105,14 @@ impl Summary {
     }
 
     /// Adds other processes.
-    pub fn merge(&mut self, mut other: Self) {
+    pub fn merged(mut self, mut other: Self) -> Self {
         let wall_seconds = self.wall_seconds.max(other.wall_seconds);
         for ((_, ours), (_, theirs)) in self.lists().into_iter().zip(other.lists()) {
             theirs.retain(|entry| !ours.contains(entry));
             ours.append(theirs);
         }
         self.numbers().into_iter().zip(other.numbers()).for_each(|((_, ours), (_, theirs))| *ours += *theirs);
-        (self.wall_seconds, self.descendant_pid) = (wall_seconds, 0.0);
+        Self { wall_seconds, descendant_pid: 0.0, ..self }
     }
 
     /// Which columns the records can fill.

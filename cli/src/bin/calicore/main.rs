@@ -3,6 +3,7 @@
 mod doctor;
 mod library;
 mod program;
+mod report;
 mod run;
 mod topology;
 
@@ -18,6 +19,8 @@ enum Command {
     /// Profile a program, and exit as it does
     #[command(after_help = calicore_configs::help())]
     Run(run::Arguments),
+    /// Merge profiles, and print the report that fits what they hold
+    Report(report::Arguments),
     /// Show a machine's cores, L3 groups and NUMA nodes, and the sampler's plan for it
     Topology(topology::Arguments),
     /// Show what this machine permits, and the remedy for what it does not
@@ -40,6 +43,7 @@ impl<E: std::error::Error> From<E> for Failure {
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Run(arguments) => run::run(arguments),
+        Command::Report(arguments) => report::report(&arguments),
         Command::Topology(arguments) => topology::show(&arguments),
         Command::Doctor => doctor::examine(),
     };

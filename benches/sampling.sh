@@ -1,0 +1,32 @@
+#!/bin/sh
+# The cost of a sample and of a begin/end pair. usage: sampling.sh STAGE, which `make bench` fills.
+set -eu
+stage=$1
+report=$(mktemp)
+trap 'rm -f "$report"' EXIT
+
+median() { sort -g | awk '{ rows[NR] = $0 } END { print rows[int((NR + 1) / 2)] }'; }
+
+# Prints the microseconds per sample: in all, on the sampled thread, and on the profiler's threads.
+one_round() {
+    plain=$("$stage/sample" 2)
+    profiled=$("$stage/bin/calicore" run -P "callpath-sample-report($1)" -- "$stage/sample" 2 2>"$report")
+    samples=$(sed -n 's/.* \([0-9,]*\) samples of.*/\1/p' "$report" | tr -d ,)
+    echo "$plain $profiled $samples" | awk '{ print ($3 + $4 - $1 - $2) / $5, ($3 - $1) / $5, ($4 - $2) / $5, ($3 + $4 - $1 - $2) / 2e4 }'
+}
+
+echo 'CPU per call-path sample, 24 frames; median of 5 rounds against the unprofiled program (target: 20 us)'
+for options in sample.frequency=200 sample.frequency=2000 sample.frequency=2000,sample.layout=thread sample.source=timer; do
+    for _ in 1 2 3 4 5; do one_round "$options"; done | median |
+        awk -v name="$options" '{ printf "  %-44s %5.1f us = %4.1f sampled thread + %4.1f profiler; %.2f %% more CPU\n", name, $1, $2, $3, $4 }'
+done
+
+echo 'A begin/end pair, against two clock_gettime calls in the same run (target under sampling: 0.4)'
+pair() {
+    CALI_CONFIG=$2 CALI_CALIPER_ATTRIBUTE_DEFAULT_SCOPE=$3 "$stage/pair" 2>"$report" |
+        awk -v name="$1" '{ printf "  %-44s %5.1f ns = %.2f of %.1f ns\n", name, $1, $1 / $2, $2 }'
+}
+pair off '' thread
+pair sampling callpath-sample-report thread
+pair 'sampling, sample.layout=thread' callpath-sample-report,sample.layout=thread thread
+pair 'sampling, process scope' callpath-sample-report process

@@ -1,0 +1,27 @@
+//! calicore as its users meet it. One program, so that it is installed once.
+
+mod attribution;
+mod bad_input;
+mod callpaths;
+mod commands;
+mod launching;
+mod real_programs;
+mod regions;
+mod reports;
+mod transparency;
+
+/// Every way to take samples that works here: both layouts of perf, and timers.
+fn sources() -> Vec<&'static str> {
+    [perf_layouts(), vec!["sample.source=timer"]].concat()
+}
+
+fn perf_layouts() -> Vec<&'static str> {
+    let layouts = ["sample.source=perf,sample.layout=core", "sample.source=perf,sample.layout=thread"];
+    layouts.into_iter().filter(|_| calicore_tests::perf_is_allowed()).collect()
+}
+
+/// Samples follow CPU time closely, but a hypervisor's pauses and the kernel's ticks blur them.
+#[track_caller]
+fn assert_about(found: f64, expected: f64, context: impl std::fmt::Debug) {
+    assert!((0.7 * expected..1.35 * expected).contains(&found), "{found}, not {expected}: {context:?}");
+}
