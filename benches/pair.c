@@ -1,5 +1,6 @@
 /* Prints the nanoseconds of a begin/end pair, and of two clock_gettime calls in the same run.
- * Rounds of the two alternate; each figure is the median of its rounds' CPU time. */
+ * Rounds of the two alternate; each figure is the median of its rounds' CPU time.
+ * usage: pair [NAME], to take the region's name from a buffer and not from a literal. */
 
 #include <caliper/cali.h>
 
@@ -24,14 +25,15 @@ static double median(double *values) {
     return values[ROUNDS / 2];
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    const char *name = argc > 1 ? argv[1] : "CalcForceForNodes";
     double pairs[ROUNDS], clocks[ROUNDS];
     CALI_MARK_FUNCTION_BEGIN;
     for (int round = 0; round < ROUNDS; round++) {
         double start = cpu_ns();
         for (int pair = 0; pair < PAIRS; pair++) {
-            CALI_MARK_BEGIN("CalcForceForNodes");
-            CALI_MARK_END("CalcForceForNodes");
+            CALI_MARK_BEGIN(name);
+            CALI_MARK_END(name);
         }
         double middle = cpu_ns();
         for (int pair = 0; pair < PAIRS; pair++) {

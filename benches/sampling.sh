@@ -23,10 +23,11 @@ done
 
 echo 'A begin/end pair, against two clock_gettime calls in the same run (target under sampling: 0.4)'
 pair() {
-    CALI_CONFIG=$2 CALI_CALIPER_ATTRIBUTE_DEFAULT_SCOPE=$3 "$stage/pair" 2>"$report" |
+    CALI_CONFIG=$2 CALI_CALIPER_ATTRIBUTE_DEFAULT_SCOPE=$3 "$stage/pair" ${4:+"$4"} 2>"$report" |
         awk -v name="$1" '{ printf "  %-44s %5.1f ns = %.2f of %.1f ns\n", name, $1, $1 / $2, $2 }'
 }
 pair off '' thread
 pair sampling callpath-sample-report thread
+pair 'sampling, name in a buffer' callpath-sample-report thread CalcForceForNodes
 pair 'sampling, sample.layout=thread' callpath-sample-report,sample.layout=thread thread
 pair 'sampling, process scope' callpath-sample-report process

@@ -49,33 +49,50 @@ pub fn with_thread_pointer<T>(work: impl FnOnce(&Cell<*const ()>) -> T) -> T {
 /// Both ranges are in readable pages; they need not be inside one allocation.
 #[inline(always)]
 pub unsafe fn same_bytes(left: *const u8, right: *const u8, bytes: usize) -> bool {
-    macro_rules! same_at {
-        ($load:literal, $offset:expr) => {
-            [left, right].map(|start| {
-                let value: u64;
-                // SAFETY: every use below stays inside the ranges, which the caller says are readable.
-                unsafe { asm!($load, lateout(reg) value, in(reg) start, in(reg) $offset, options(pure, readonly, nostack, preserves_flags)) };
-                value
-            })
-        };
+    macro_rules! same {
+        ($load:literal, $offset:expr) => {{
+            let (first, second): (u64, u64);
+            // SAFETY: every use below stays inside the ranges, which the caller says are readable.
+            unsafe {
+                asm!($load, lateout(reg) first, in(reg) left, in(reg) $offset, options(pure, readonly, nostack));
+                asm!($load, lateout(reg) second, in(reg) right, in(reg) $offset, options(pure, readonly, nostack));
+            }
+            first == second
+        }};
+        (16 at $offset:expr) => {{
+            let equal_bytes: u32;
+            // SAFETY: as above.
+            unsafe {
+                asm!(
+                    "movdqu {first}, [{left} + {offset}]",
+                    "movdqu {second}, [{right} + {offset}]",
+                    "pcmpeqb {first}, {second}",
+                    "pmovmskb {equal_bytes:e}, {first}",
+                    left = in(reg) left, right = in(reg) right, offset = in(reg) $offset,
+                    first = out(xmm_reg) _, second = out(xmm_reg) _, equal_bytes = lateout(reg) equal_bytes,
+                    options(pure, readonly, nostack),
+                );
+            }
+            equal_bytes == 0xffff
+        }};
+        (8 at $offset:expr) => { same!("mov {0}, [{1} + {2}]", $offset) };
+        (4 at $offset:expr) => { same!("mov {0:e}, [{1} + {2}]", $offset) };
+        (1 at $offset:expr) => { same!("movzx {0:e}, byte ptr [{1} + {2}]", $offset) };
     }
-    let same = |[left, right]: [u64; 2]| left == right;
-    let word = |offset: usize| same(same_at!("mov {0}, [{1} + {2}]", offset));
-    let half = |offset: usize| same(same_at!("mov {0:e}, [{1} + {2}]", offset));
-    let byte = |offset: usize| same(same_at!("movzx {0:e}, byte ptr [{1} + {2}]", offset));
     match bytes {
-        8.. => {
+        16.. => {
             let mut offset = 0;
-            while offset < bytes - 8 {
-                if !word(offset) {
+            while offset < bytes - 16 {
+                if !same!(16 at offset) {
                     return false;
                 }
-                offset += 8;
+                offset += 16;
             }
-            word(bytes - 8)
+            same!(16 at bytes - 16)
         }
-        4.. => half(0) && half(bytes - 4),
-        1.. => byte(0) && byte(bytes / 2) && byte(bytes - 1),
+        8.. => same!(8 at 0_usize) && same!(8 at bytes - 8),
+        4.. => same!(4 at 0_usize) && same!(4 at bytes - 4),
+        1.. => same!(1 at 0_usize) && same!(1 at bytes / 2) && same!(1 at bytes - 1),
         0 => true,
     }
 }

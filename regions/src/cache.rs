@@ -33,9 +33,13 @@ impl Cache {
 
     /// The region `name` under `parent`; `None` past a limit.
     pub fn child(&self, parent: Region, kind: Kind, name: impl Name) -> Option<Region> {
-        let find = || self.find(Key { parent, kind, name: name.bytes() });
-        self.recent_child(parent, kind, name)
-            .or_else(|| find().inspect(|node| self.slot(parent, name).set(node)))
+        if let Some(node) = self.recent_child(parent, kind, name) {
+            return Some(node);
+        }
+        let node = self.find(Key { parent, kind, name: name.bytes() })?;
+        name.teach(node);
+        self.slot(parent, name).set(node);
+        Some(node)
     }
 
     #[inline(always)]

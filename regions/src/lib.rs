@@ -8,6 +8,7 @@
 mod arch;
 mod cache;
 mod fault;
+mod literal;
 mod name;
 mod observer;
 mod os;

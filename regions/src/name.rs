@@ -2,9 +2,11 @@
 
 use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::Node;
 use crate::arch::{PAGE_BYTES, same_bytes};
+use crate::literal::is_literal;
 
 /// A borrowed region name.
 pub trait Name: Copy {
@@ -14,6 +16,8 @@ pub trait Name: Copy {
     fn names(self, node: &Node) -> bool;
     /// The same without a call. It may be false even so.
     fn plainly_names(self, node: &Node) -> bool;
+    /// Lets `node`, which has this name, recognise it faster from now on, if that is possible.
+    fn teach(self, _node: &Node) {}
     /// The name, without a terminator.
     fn bytes(&self) -> &[u8];
 }
@@ -70,10 +74,19 @@ impl Name for CName<'_> {
 
     #[inline(always)]
     fn plainly_names(self, node: &Node) -> bool {
+        if node.literal.load(Relaxed) == self.0.addr() {
+            return true;
+        }
         let known = node.c_name();
         // SAFETY: this string may be shorter than the known one, but the range ends in the page that it starts in.
         self.0.addr() % PAGE_BYTES + known.len() <= PAGE_BYTES
             && unsafe { same_bytes(self.0.cast(), known.as_ptr(), known.len()) }
+    }
+
+    fn teach(self, node: &Node) {
+        if node.literal.load(Relaxed) == 0 && is_literal(self.bytes()) {
+            node.literal.store(self.0.addr(), Relaxed);
+        }
     }
 
     fn bytes(&self) -> &[u8] {

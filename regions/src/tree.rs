@@ -1,9 +1,10 @@
-//! The process's tree of regions. Nodes are immutable and never freed, so a
+//! The process's tree of regions. Nodes keep their meaning and are never freed, so a
 //! pointer to one is a whole stack that any thread may read at any time.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::ptr;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
 
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
@@ -52,13 +53,21 @@ pub struct Node {
     parent: Option<Region>,
     /// Ends with a NUL byte.
     name: &'static [u8],
+    /// The address of a terminated literal with this name, or 0. Set once.
+    pub(crate) literal: AtomicUsize,
     kind: Kind,
     depth: u32,
 }
 
-static ROOT: Node = Node { parent: None, name: b"(no region)\0", kind: Kind::Region, depth: 0 };
-static UNKNOWN: Node =
-    Node { parent: Some(&ROOT), name: b"(region unknown)\0", kind: Kind::Region, depth: 1 };
+static ROOT: Node =
+    Node { parent: None, name: b"(no region)\0", literal: AtomicUsize::new(0), kind: Kind::Region, depth: 0 };
+static UNKNOWN: Node = Node {
+    parent: Some(&ROOT),
+    name: b"(region unknown)\0",
+    literal: AtomicUsize::new(0),
+    kind: Kind::Region,
+    depth: 1,
+};
 
 pub(crate) static NODES: Mutex<HashTable<Region>> = Mutex::new(HashTable::new());
 
@@ -157,7 +166,13 @@ impl Key<'_> {
             return Err(Fault::TooMany);
         }
         let name = [self.name, b"\0"].concat().leak();
-        let node = Node { parent: Some(self.parent), name, kind: self.kind, depth: self.parent.depth + 1 };
+        let node = Node {
+            parent: Some(self.parent),
+            name,
+            literal: AtomicUsize::new(0),
+            kind: self.kind,
+            depth: self.parent.depth + 1,
+        };
         let node: Region = Box::leak(Box::new(node));
         nodes.insert_unique(self.digest(), node, |node| node.key().digest());
         Ok(node)

@@ -33,9 +33,14 @@ fn a_reused_buffer_names_different_regions() {
             buffer[4] = *digit;
             // SAFETY: the buffer is terminated, and unchanged until the region ends.
             let name = unsafe { CName::new(buffer.as_ptr().cast()) };
-            thread.begin(Kind::Region, name);
+            if !thread.begin_quickly(Kind::Region, name) {
+                thread.begin(Kind::Region, name);
+            }
             assert_eq!(path(thread), format!("step{}", char::from(*digit)));
-            thread.end(Kind::Region, Some(name));
+            assert!(thread.end_quickly(Kind::Region, Some(name)) || buffer.as_ptr().addr() % 4096 > 4090);
+            if thread.current().parent().is_some() {
+                thread.end(Kind::Region, Some(name));
+            }
             assert_eq!(path(thread), "");
         }
     });

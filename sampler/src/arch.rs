@@ -32,6 +32,17 @@ pub fn signal_registers(context: &libc::ucontext_t) -> Registers {
     .map(|index| context.uc_mcontext.gregs[index as usize] as u64)
 }
 
+/// Starts to bring `place` into the cache.
+#[inline]
+pub fn prefetch<T>(place: &T) {
+    // SAFETY: every x86-64 CPU has the instruction, and it has no effect that a program can see.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(
+            std::ptr::from_ref(place).cast(),
+        )
+    }
+}
+
 /// Whether `code` starts with a PLT entry's jump, for which some linkers write no unwind table.
 /// The return address is then on top of the stack.
 pub fn is_plt_jump(code: &[u8]) -> bool {

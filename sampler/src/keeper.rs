@@ -21,8 +21,8 @@ use crate::{CpuTime, Method, Recording, Settings, Source, StartError, descriptor
 
 /// How often the keeper looks for threads: soon after a new one, and otherwise.
 const SEARCH: [Duration; 2] = [Duration::from_millis(2), Duration::from_millis(32)];
-/// How often it reads what is too little to wake a collector.
-const IDLE: Duration = Duration::from_millis(100);
+/// How often it checks that the program still has a thread.
+const IDLE: Duration = Duration::from_secs(1);
 /// The longest that the program waits for the keeper.
 const PATIENCE: Duration = Duration::from_secs(60);
 

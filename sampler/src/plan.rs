@@ -9,6 +9,7 @@ use crate::{Layout, Limits, Settings};
 
 /// One collector keeps up with this many busy CPUs.
 const CPUS_PER_COLLECTOR: usize = 32;
+const MOST_RING_BYTES: u64 = 4 << 20;
 /// A sample's header and registers.
 const SAMPLE_OVERHEAD_BYTES: u64 = 200;
 
@@ -40,21 +41,22 @@ impl Plan {
         let useful_bytes = (7 * sample_bytes).next_power_of_two().max(64 << 10);
         // A tenth of a second outlasts a collector's wait for a CPU. A fixed period has no known rate.
         let per_second = if settings.period.is_some() { 10_000 } else { u64::from(settings.frequency) };
-        let wanted = (sample_bytes * per_second / 10).next_power_of_two().clamp(2 * useful_bytes, 4 << 20);
+        let wanted =
+            (sample_bytes * per_second / 10).next_power_of_two().clamp(2 * useful_bytes, MOST_RING_BYTES);
 
         // Half of the process's own limit stays with the program: MPI registers memory against it.
         let share = limits.user_bytes_per_cpu.saturating_mul(topology.machine_cpus.into()) / ranks;
         let budget_bytes =
             share.saturating_add(limits.process_bytes / 2).min(((cpus << 20) / ranks).max(16 << 20));
-        let largest = |rings: u64| {
+        let largest = |rings: u64, wanted: u64| {
             let room = (budget_bytes / rings).saturating_sub(PAGE_BYTES).min(wanted);
             room.checked_ilog2().map_or(0, |bits| 1 << bits)
         };
 
         let mut collectors = collector_groups(topology);
         let (layout, rings) = match settings.layout {
-            None if largest(cpus) >= useful_bytes => (Layout::Core, cpus),
-            Some(Layout::Core) if largest(cpus) >= least_bytes => (Layout::Core, cpus),
+            None if largest(cpus, wanted) >= useful_bytes => (Layout::Core, cpus),
+            Some(Layout::Core) if largest(cpus, wanted) >= least_bytes => (Layout::Core, cpus),
             _ => {
                 let home = collectors.iter().position(|group| group.contains(&home_cpu)).unwrap_or(0);
                 collectors.rotate_left(home);
@@ -62,7 +64,9 @@ impl Plan {
                 (Layout::Thread, cpus.div_ceil(ranks).min(budget_bytes / (least_bytes + PAGE_BYTES)).max(1))
             }
         };
-        let ring_bytes = largest(rings).max(least_bytes);
+        // Waking a collector costs as much as many samples. Per core there are no later rings to save for.
+        let wanted = if layout == Layout::Core { (4 * wanted).min(MOST_RING_BYTES) } else { wanted };
+        let ring_bytes = largest(rings, wanted).max(least_bytes);
         let useful_bytes = useful_bytes.min(ring_bytes);
         Self {
             layout,

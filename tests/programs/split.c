@@ -33,7 +33,8 @@ static void move(pthread_t thread, int turn) {
 }
 
 static void *annotate(void *unused) {
-    long rounds = 1 + 100000 / steps;
+    /* Reading the clock invites preemption, outside any region, so it is rare. */
+    long rounds = 1 + 3000000 / steps;
     while (thread_seconds() < seconds)
         for (long round = 0; round < rounds; round++)
             for (int region = 0; region < 3; region++) {

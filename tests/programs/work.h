@@ -27,7 +27,7 @@ static inline double seconds_on(clockid_t clock) {
     return now.tv_sec + now.tv_nsec * 1e-9;
 }
 
-static inline double thread_seconds(void) { return seconds_on(CLOCK_THREAD_CPUTIME_ID); }
+FRAME __attribute__((unused)) static double thread_seconds(void) { return seconds_on(CLOCK_THREAD_CPUTIME_ID); }
 
 /* A chain of dependent multiplications: its time follows the steps, whatever else the core does. */
 static inline __attribute__((always_inline)) unsigned long churn(unsigned long value, long steps) {

@@ -61,7 +61,7 @@ impl Profile {
 
     /// The CPU seconds of the samples that `chosen` takes.
     pub fn seconds(&self, chosen: impl Fn(&Record) -> bool) -> f64 {
-        self.sum("time", chosen)
+        self.sum("scount", chosen)
     }
 
     /// The distinct call paths of the samples in `function`, sorted.

@@ -17,7 +17,7 @@ use crate::tally::Map;
 use crate::unwind::{Ending, MAX_FRAMES, Memory, Unwinder};
 use crate::{Frame, Module, Tally, descriptors};
 
-/// How long a collector takes to notice that sampling has ended.
+/// How long a collector takes to notice a new library in a quiet ring, or that sampling has ended.
 const WAKE: Duration = Duration::from_millis(200);
 const CACHED_RULES: usize = 8192;
 
@@ -31,6 +31,8 @@ struct Counter {
     unwinder: Unwinder,
     tally: Tally,
     frames: Vec<Frame>,
+    /// Where the last walk read its stack copy.
+    trail: Vec<u64>,
     /// Whether the files read in this round are still as they were mapped.
     intact: Map<u32, bool>,
 }
@@ -113,6 +115,7 @@ impl Counter {
             unwinder: Unwinder::new(CACHED_RULES),
             tally: Tally::default(),
             frames: Vec::new(),
+            trail: Vec::new(),
             intact: Map::default(),
         }
     }
@@ -130,7 +133,10 @@ impl Counter {
             (address, stack) => {
                 self.frames.extend(address.is_none().then_some(Frame::KERNEL));
                 if let Some((registers, stack)) = stack {
-                    let mut memory = Copied { stack, intact: &mut self.intact };
+                    // Another CPU wrote the copy, and a walk would wait for one cache line after the
+                    // other. Most stacks resemble the last, so its lines are all asked for at once.
+                    self.trail.drain(..).for_each(|offset| stack.prefetch(offset));
+                    let mut memory = Copied { stack, trail: &mut self.trail, intact: &mut self.intact };
                     let found = |frame| self.frames.push(frame);
                     ending = self.unwinder.walk(registers, &sample.space, &mut memory, MAX_FRAMES, found);
                 }
@@ -143,13 +149,16 @@ impl Counter {
 
 struct Copied<'a> {
     stack: StackCopy<'a>,
+    trail: &'a mut Vec<u64>,
     intact: &'a mut Map<u32, bool>,
 }
 
 impl Memory for Copied<'_> {
     #[inline]
     fn word(&mut self, address: u64) -> Option<u64> {
-        self.stack.word(address)
+        let offset = address.wrapping_sub(self.stack.address);
+        self.trail.push(offset);
+        self.stack.word(offset)
     }
 
     /// The kernel has reported every change.

@@ -52,14 +52,19 @@ pub struct Mapped {
 pub struct StackCopy<'a> {
     ring: &'a Ring,
     position: u64,
-    address: u64,
+    /// Where the copy came from: the stack pointer.
+    pub address: u64,
     bytes: u64,
 }
 
 impl StackCopy<'_> {
     #[inline]
-    pub fn word(&self, address: u64) -> Option<u64> {
-        let offset = address.wrapping_sub(self.address);
+    pub fn prefetch(&self, offset: u64) {
+        arch::prefetch(self.ring.word_at(self.position.wrapping_add(offset)));
+    }
+
+    #[inline]
+    pub fn word(&self, offset: u64) -> Option<u64> {
         (offset % 8 == 0 && offset < self.bytes & !7).then(|| self.ring.word(self.position + offset))
     }
 }
@@ -144,6 +149,7 @@ impl<'a> Record<'a> {
         u32::from((self.header >> 32) as u16)
     }
 
+    #[inline]
     fn word(self, index: u64) -> u64 {
         self.ring.word(self.position + 8 * index)
     }

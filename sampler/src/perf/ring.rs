@@ -57,8 +57,13 @@ impl Ring {
 
     /// The word at `position`, rounded down to a multiple of 8.
     #[inline]
+    pub fn word_at(&self, position: u64) -> &AtomicU64 {
+        self.at(PAGE_BYTES + (position & (self.data_bytes - 8)))
+    }
+
+    #[inline]
     pub fn word(&self, position: u64) -> u64 {
-        self.at(PAGE_BYTES + (position & (self.data_bytes - 8))).load(Relaxed)
+        self.word_at(position).load(Relaxed)
     }
 
     /// Ends the event and frees its locked memory. The program's threads may still

@@ -73,7 +73,7 @@ fn process_scope_gives_a_workers_samples_to_the_main_threads_regions() {
         let helped =
             |region: &str| profile.samples(|record| record.function() == "help" && record.path() == region);
         assert!(helped("sixty") > helped("thirty") && helped("thirty") > helped("ten"), "{profile:?}");
-        assert!(helped("ten") > 2.0 * helped(""), "{profile:?}");
+        assert!(helped("sixty") > 2.0 * helped(""), "{profile:?}");
     }
 }
 

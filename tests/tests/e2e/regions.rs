@@ -18,11 +18,11 @@ fn burnt(profile: &Profile, path: &str) -> f64 {
 fn the_macros_nest_under_calipers_attributes() {
     let scene = scene();
     assert_about(burnt(&scene.record("", "./annotated macros").0, "macros/setup/steps/halo/pack"), 0.2, "");
-    let query = "select region,phase,loop,comm.region where region=pack group by region,phase,loop,comm.region format expand";
+    let query = "select region,phase,loop,comm.region where region=pack,count>0 group by region,phase,loop,comm.region format expand";
     let fields = scene.shell(&format!("cali-query -q '{query}' run.cali")).success().stdout;
     let mut fields: Vec<_> = fields.trim().split(',').collect();
     fields.sort_unstable();
-    assert_eq!(fields, ["comm.region=halo", "loop=steps", "phase=setup", "region=macros", "region=pack"]);
+    assert_eq!(fields, ["comm.region=halo", "loop=steps", "phase=setup", "region=macros/pack"]);
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn scope_decides_where_a_workers_samples_go() {
 fn waiting_is_blocking_by_annotating_threads_and_not_preemption() {
     for layout in perf_layouts() {
         let (profile, outcome) = scene().record(layout, "taskset 1 ./annotated waits");
-        let waited = |path: &str| profile.sum("waiting", |record| record.path() == path);
+        let waited = |path: &str| profile.sum("time.waiting", |record| record.path() == path);
         assert!((0.29..=outcome.number("slept")).contains(&waited("all/nap")), "{profile:?}");
         assert!(waited("all/compute") < 0.05 && waited("") < 0.05, "{profile:?}");
         assert_about(burnt(&profile, "all/compute"), 0.3, layout);

@@ -60,18 +60,11 @@ fn options_choose_columns_tables_and_widths() {
     let report = |config: &str| {
         scene.shell(&format!("calicore run -P '{config}' -- ./paths inlining")).success().stderr
     };
-    let columns = |config: &str| {
-        table(&report(config), "Path")[0]
-            .iter()
-            .filter(|title| !title.starts_with("Waiting"))
-            .copied()
-            .collect::<Vec<_>>()
-            .join("|")
-    };
-    assert_eq!(columns("sample-report"), "Path|Samples|Time (sec)|Time %|Function");
+    let columns = |config: &str| table(&report(config), "Path")[0].join(" ").replace(" Waiting (sec)", "");
+    assert_eq!(columns("sample-report"), "Path Samples Time (sec) Time % Function");
     assert_eq!(
         columns("sample-report(source.function=false,source.module,source.location)"),
-        "Path|Samples|Time (sec)|Time %|Module|Source"
+        "Path Samples Time (sec) Time % Module Source"
     );
     assert!(report("sample-report(callpath)").contains("> inlined_outer"));
 
@@ -89,6 +82,15 @@ fn options_choose_columns_tables_and_widths() {
         Some(22),
         "{narrow}"
     );
+}
+
+#[test]
+fn sample_report_sorts_the_functions_of_a_region() {
+    let report =
+        scene().shell("calicore run -P sample-report,sample.frequency=1000 -- ./paths vdso").success().stderr;
+    let rows = report.lines().filter_map(|line| line.trim().strip_prefix("|-"));
+    let seconds: Vec<_> = rows.map(|row| number(row.split_whitespace().nth(1).unwrap())).collect();
+    assert!(seconds.len() > 1 && seconds.iter().rev().is_sorted(), "{report}");
 }
 
 #[test]
@@ -116,10 +118,10 @@ fn a_profile_has_the_attributes_that_its_options_ask_for_in_every_format() {
         let hottest = records.iter().max_by_key(|record| record["count"].as_u64()).unwrap();
         hottest.keys().cloned().collect::<Vec<_>>().join(" ")
     };
-    assert_eq!(keys(""), "count module#cali.sampler.pc source.function#cali.sampler.pc time");
+    assert_eq!(keys(""), "count module#cali.sampler.pc scount source.function#cali.sampler.pc");
     assert_eq!(
         keys("callpath,source.location,source.module=false,source.function=false"),
-        "count source.function#callpath.address sourceloc#cali.sampler.pc time"
+        "count scount source.function#callpath.address sourceloc#cali.sampler.pc"
     );
     scene
         .shell("CALI_CONFIG=sample-profile,output.format=json-split,output=split ./annotated macros")
@@ -194,14 +196,14 @@ fn calicore_report_shows_another_tools_timings_by_region() {
                 __rec=ctx,ref=22,attr=15=16=17,data=3000000000=0=7\n__rec=ctx,ref=22,attr=15=16=17,data=4000000000=1=9\n";
     std::fs::write(scene.path("other.cali"), file).unwrap();
     let report = scene.shell("calicore report other.cali").success().stdout;
-    let rows: Vec<_> = table(&report, "Path").iter().map(|row| row.join("|")).collect();
+    let rows: Vec<_> = table(&report, "Path").iter().map(|row| row.join(" ")).collect();
     assert_eq!(
         rows,
         [
-            "Path|Self (sec)|Total (sec)|Total %|max#bytes",
-            "main|1.000000|10.000000|100.0|1",
-            "solve|7.000000|7.000000|70.0|9",
-            "io|2.000000|2.000000|20.0|50"
+            "Path Self (sec) Total (sec) Total % max#bytes",
+            "main 1.000000 10.000000 100.0 1",
+            "solve 7.000000 7.000000 70.0 9",
+            "io 2.000000 2.000000 20.0 50"
         ]
     );
 }

@@ -65,6 +65,9 @@ pub fn inspect(name: &OsStr) -> Result<Option<String>, Failure> {
 /// The failure of an `exec`, with the status that a shell gives.
 pub fn cannot_run(name: &OsStr, error: &io::Error) -> Failure {
     let shown = name.display();
+    // A search of PATH that passes a folder which the user may not enter ends in "permission denied".
+    let not_in_path = !name.as_bytes().contains(&b'/') && find(name).is_none();
+    let error = if not_in_path { &io::Error::from_raw_os_error(libc::ENOENT) } else { error };
     let (status, help) = match error.kind() {
         io::ErrorKind::NotFound if find(name).is_some() => {
             (127, "the interpreter or loader that it names is missing".to_owned())
