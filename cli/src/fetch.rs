@@ -44,7 +44,13 @@ impl Opened {
     }
 
     /// The next block, and whether it is the last.
-    fn next(&mut self) -> Option<(RawBlock, bool)> {
+    fn next(&mut self, spare: &mut Vec<Piece>) -> Option<(RawBlock, bool)> {
+        if let Some(rest) = &mut self.rest
+            && self.ahead.is_empty()
+            && let Some(piece) = spare.pop()
+        {
+            rest.recycle(piece.block);
+        }
         let block = self.ahead.pop_front().or_else(|| self.rest.as_mut()?.next())?;
         Some((block, self.ahead.is_empty() && self.rest.as_ref().is_none_or(Blocks::is_finished)))
     }
@@ -65,8 +71,8 @@ impl<'a> Fetcher<'a> {
         Self { inputs, progress, tried: 0, opened: VecDeque::new(), failures: Vec::new() }
     }
 
-    /// The next batch, which is empty at the end.
-    pub fn batch(&mut self) -> Vec<Piece> {
+    /// The next batch, which is empty at the end. It reuses the memory of the `spare` one.
+    pub fn batch(&mut self, mut spare: Vec<Piece>) -> Vec<Piece> {
         let wanted_bytes = rayon::current_num_threads() * BLOCKS_PER_THREAD * BLOCK_BYTES;
         let (mut raw, mut bytes) = (Vec::new(), 0);
         while bytes < wanted_bytes && raw.len() < MAX_BLOCKS_PER_BATCH {
@@ -77,7 +83,7 @@ impl<'a> Fetcher<'a> {
                 self.open_more();
                 continue;
             };
-            match opened.next() {
+            match opened.next(&mut spare) {
                 Some((block, is_last)) => {
                     // Each block holds a buffer of some size, even for a few lines.
                     bytes += block.len_bytes().max(BLOCK_BYTES / 16);

@@ -96,12 +96,12 @@ impl Inputs {
         let mut fetcher = Fetcher::new(&self.list, &progress);
         let mut files = Files { inputs: self, open: Vec::new(), done: Vec::new() };
         let result = self.pool()?.install(|| {
-            let mut batch = fetcher.batch();
+            let (mut batch, mut spare) = (fetcher.batch(Vec::new()), Vec::new());
             while !batch.is_empty() {
                 let (result, next) =
-                    rayon::join(|| files.decode(batch, context, consumer, out), || fetcher.batch());
+                    rayon::join(|| files.decode(&mut batch, context, consumer, out), || fetcher.batch(spare));
                 result?;
-                batch = next;
+                spare = std::mem::replace(&mut batch, next);
                 if self.progress
                     && progress.is_hidden()
                     && start.elapsed() > PROGRESS_DELAY
@@ -155,13 +155,13 @@ struct Files<'a> {
 impl Files<'_> {
     fn decode<C: Consumer>(
         &mut self,
-        mut batch: Vec<Piece>,
+        batch: &mut [Piece],
         context: &mut Context,
         consumer: &mut C,
         out: Out<'_>,
     ) -> io::Result<()> {
         let mut decoder_of = Vec::with_capacity(batch.len());
-        for piece in &mut batch {
+        for piece in batch.iter_mut() {
             if self.open.last().is_none_or(|(input, _)| *input != piece.input) {
                 self.open.push((piece.input, Decoder::new(context)));
             }

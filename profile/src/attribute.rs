@@ -75,6 +75,8 @@ pub struct Attribute {
     pub position: u64,
     /// Its id in the first file that defined it.
     pub file_id: Option<u64>,
+    /// Some node has a value of it.
+    pub(crate) in_tree: bool,
     /// Made ahead of the data: a later definition of the same name replaces this one.
     pub(crate) provisional: bool,
 }

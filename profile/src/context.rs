@@ -98,6 +98,7 @@ impl Context {
             metadata: Vec::new(),
             position: self.record_count,
             file_id: None,
+            in_tree: false,
             provisional: false,
         });
         id
@@ -135,6 +136,13 @@ impl Context {
         &self.attributes[id.index()]
     }
 
+    /// A key that sorts attributes in the order they appeared: those of files before those that a query
+    /// made for the same record.
+    pub fn rank(&self, id: AttrId) -> impl Ord + Copy + use<> {
+        let attribute = self.attr(id);
+        (attribute.position, attribute.provisional, id)
+    }
+
     pub(crate) fn attr_mut(&mut self, id: AttrId) -> &mut Attribute {
         &mut self.attributes[id.index()]
     }
@@ -161,6 +169,7 @@ impl Context {
 
     /// The node for `attr` = `value` under `parent`. The same arguments give the same node.
     pub fn child(&mut self, parent: Option<NodeId>, attr: AttrId, value: Value) -> NodeId {
+        self.attr_mut(attr).in_tree = true;
         let Self { nodes, interned, hasher, .. } = self;
         let hash = hasher.hash_one((parent, attr, &value));
         let same = |id: &NodeId| {

@@ -47,10 +47,17 @@ impl<'a> Record<'a> {
         self.entries().flat_map(move |entry| entry.pairs(context))
     }
 
+    /// The record without its paths if none can have `attr`, so that finding a metric costs no walk.
+    #[inline]
+    pub fn narrowed_to(self, context: &Context, attr: AttrId) -> Self {
+        if context.attr(attr).in_tree { self } else { Self::new(&[], self.values) }
+    }
+
     /// The first, and so the innermost, value of `attr`.
     #[inline]
     pub fn get(self, context: &'a Context, attr: AttrId) -> Option<&'a Value> {
-        self.pairs(context).find(|(candidate, _)| *candidate == attr).map(|(_, value)| value)
+        let mut pairs = self.narrowed_to(context, attr).pairs(context);
+        pairs.find(|(candidate, _)| *candidate == attr).map(|(_, value)| value)
     }
 }
 

@@ -74,12 +74,14 @@ impl Filter {
 
     #[inline]
     pub fn passes(&self, context: &Context, record: Record<'_>) -> bool {
-        let mut pairs = record.pairs(context);
         let found = match self.subject {
-            Subject::Attribute(subject) => pairs.any(|(attr, value)| attr == subject && self.matches(value)),
-            Subject::Path => {
-                pairs.any(|(attr, value)| context.attr(attr).is(Properties::NESTED) && self.matches(value))
-            }
+            Subject::Attribute(subject) => record
+                .narrowed_to(context, subject)
+                .pairs(context)
+                .any(|(attr, value)| attr == subject && self.matches(value)),
+            Subject::Path => record
+                .pairs(context)
+                .any(|(attr, value)| context.attr(attr).is(Properties::NESTED) && self.matches(value)),
             Subject::Missing => false,
         };
         found != self.negated

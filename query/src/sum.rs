@@ -40,7 +40,6 @@ impl Sum {
         self.integer = self.integer.saturating_add(term);
     }
 
-    #[inline]
     fn add_double(&mut self, mut x: f64) {
         self.kind = Kind::Double;
         if !x.is_finite() {

@@ -6,7 +6,7 @@ use std::io::Read;
 
 use memchr::{memchr, memmem, memrchr};
 
-use super::{Fault, MAX_LINE_BYTES};
+use super::{Block, Fault, MAX_LINE_BYTES};
 
 /// How much of a file's start may pass without a record before it is taken for something else.
 const SNIFF_BYTES: usize = 64 << 10;
@@ -60,6 +60,14 @@ impl<R: Read> Blocks<R> {
     /// Whether the last block has been given out.
     pub fn is_finished(&self) -> bool {
         self.finished
+    }
+
+    /// Reads the next block into the memory of one that is done with, which saves its page faults.
+    pub fn recycle(&mut self, block: Block) {
+        let mut buffer = block.bytes;
+        buffer.clear();
+        buffer.append(&mut self.carry);
+        self.carry = buffer;
     }
 
     /// Appends up to `count` bytes. Fewer mean the end of the input.

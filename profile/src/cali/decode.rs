@@ -8,6 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::blocks::Tail;
 use super::ids::{IdMap, Meaning, Role};
+use super::shapes::Shapes;
 use super::syntax::{self, GLOBALS, NodeLine, RECORD, RecordLine};
 use super::{Block, DamageList, Fault, MAX_DEPTH, MAX_LINE_BYTES, MAX_METADATA, MAX_WAITING};
 use super::{NAME_ID, PROPERTIES_ID, TYPE_ID, type_id};
@@ -96,7 +97,7 @@ impl Decoder {
                 }
             }
         }
-        context.record_count = block.records_before + block.record_count;
+        context.record_count = block.records_before + block.records.len() as u64;
         self.lines += block.line_count;
         let fault = match std::mem::replace(&mut block.tail, Tail::Nothing) {
             Tail::Nothing => return,
@@ -138,23 +139,27 @@ impl Decoder {
     pub fn records(&self, block: &Block, mut each: impl FnMut(u64, &mut RecordBuf)) -> Outcome {
         let (mut fields, mut record) = (RecordLine::default(), RecordBuf::default());
         let (mut records, mut damage) = (0, DamageList::default());
-        let mut position = block.records_before;
-        for (span, line) in syntax::lines(&block.bytes).zip(block.lines_before + 1..) {
-            let text = &block.bytes[span];
-            if !text.starts_with(RECORD) {
-                continue;
-            }
-            match fields
-                .parse(text, RECORD.len())
-                .and_then(|()| self.resolve(&fields, text, line, &mut record))
-            {
-                Ok(()) => {
-                    each(position, &mut record);
-                    records += 1;
+        let mut shapes = Shapes::for_block(block.records.len()).filter(|_| self.ids.is_stable());
+        for (span, position) in block.records.iter().zip(block.records_before..) {
+            let text = &block.bytes[span.start as usize + RECORD.len()..span.end as usize];
+            let mut cache = shapes.as_mut().map(|shapes| (shapes.probe(text), shapes));
+            if !cache.as_ref().is_some_and(|(probe, shapes)| shapes.decode(*probe, text, &mut record)) {
+                let line = block.lines_before + u64::from(span.line);
+                if let Err(fault) =
+                    fields.parse(text, 0).and_then(|()| self.resolve(&fields, text, line, &mut record))
+                {
+                    damage.push(Some(line), fault);
+                    continue;
                 }
-                Err(fault) => damage.push(Some(line), fault),
+                if let Some((probe, shapes)) = &mut cache
+                    && fields.data.last().is_none_or(|last| last.end == text.len())
+                {
+                    let attrs = fields.attrs.iter().filter_map(|&id| self.attribute(id, line).ok());
+                    shapes.remember(*probe, text, &record.refs, attrs);
+                }
             }
-            position += 1;
+            each(position, &mut record);
+            records += 1;
         }
         Outcome { records, last_line: block.lines_before + block.line_count, damage }
     }

@@ -51,6 +51,11 @@ impl IdMap {
         earlier[..earlier.partition_point(|meaning| meaning.since <= line)].last().copied()
     }
 
+    /// Whether every id has one meaning in all lines that are still to be decoded.
+    pub fn is_stable(&self) -> bool {
+        self.replaced.is_empty()
+    }
+
     /// Drops the meanings that no line after `line` can have.
     pub fn forget_up_to(&mut self, line: u64) {
         self.replaced.retain(|id, earlier| {

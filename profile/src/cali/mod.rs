@@ -17,6 +17,7 @@ mod damage;
 mod decode;
 mod ids;
 mod scan;
+mod shapes;
 mod syntax;
 mod write;
 

@@ -1,4 +1,4 @@
-//! The first look at a block: counts its lines and records, and picks out its definitions.
+//! The first look at a block: finds its records, and parses its definitions.
 
 use std::ops::Range;
 
@@ -19,6 +19,15 @@ pub(super) struct Definition {
     pub node: Option<NodeLine>,
 }
 
+/// Where a record is in its block, whose size the limit on lines keeps far below 4 GiB.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct RecordSpan {
+    pub start: u32,
+    pub end: u32,
+    /// Counted from 1 within the block.
+    pub line: u32,
+}
+
 /// A block whose definitions have been found.
 #[derive(Debug)]
 pub struct Block {
@@ -27,7 +36,7 @@ pub struct Block {
     pub(super) definitions: Vec<Definition>,
     pub(super) damage: DamageList,
     pub(super) line_count: u64,
-    pub(super) record_count: u64,
+    pub(super) records: Vec<RecordSpan>,
     /// In its file, once the decoder has placed it.
     pub(super) lines_before: u64,
     /// In the context, once the decoder has placed it.
@@ -39,12 +48,16 @@ impl RawBlock {
     pub fn scan(self) -> Block {
         let Self { bytes, tail } = self;
         let (mut definitions, mut damage) = (Vec::new(), DamageList::default());
-        let (mut line_count, mut record_count) = (0, 0);
+        let (mut line_count, mut records) = (0, Vec::new());
         for span in syntax::lines(&bytes) {
             let text = &bytes[span.clone()];
             line_count += 1;
             let node = if text.starts_with(RECORD) {
-                record_count += 1;
+                records.push(RecordSpan {
+                    start: span.start as u32,
+                    end: span.end as u32,
+                    line: line_count as u32,
+                });
                 continue;
             } else if text.is_empty() {
                 continue;
@@ -60,7 +73,7 @@ impl RawBlock {
                 Ok(node) => {
                     definitions.push(Definition {
                         line: line_count,
-                        records_before: record_count,
+                        records_before: records.len() as u64,
                         span,
                         node,
                     });
@@ -68,15 +81,6 @@ impl RawBlock {
                 Err(fault) => damage.push(Some(line_count), fault),
             }
         }
-        Block {
-            bytes,
-            tail,
-            definitions,
-            damage,
-            line_count,
-            record_count,
-            lines_before: 0,
-            records_before: 0,
-        }
+        Block { bytes, tail, definitions, damage, line_count, records, lines_before: 0, records_before: 0 }
     }
 }

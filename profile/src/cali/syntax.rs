@@ -203,6 +203,33 @@ pub(super) fn parse_value(value_type: ValueType, text: &[u8]) -> Result<Option<V
     }
 }
 
+/// Overwrites `value` with the first of a `data` list, and returns the text after it, or `None` if it
+/// is unset or damaged. Integers change in place: moving a fresh value stalls on its own stores.
+#[inline]
+pub(super) fn leading_value<'a>(
+    value_type: ValueType,
+    data: &'a [u8],
+    value: &mut Value,
+) -> Option<&'a [u8]> {
+    let (mut n, mut digits) = (0u64, 0);
+    while let Some(digit) = data.get(digits).map(|byte| byte.wrapping_sub(b'0')).filter(|&digit| digit < 10) {
+        n = n.wrapping_mul(10).wrapping_add(digit.into());
+        digits += 1;
+    }
+    let rest = &data[digits..];
+    let is_integer = (1..=18).contains(&digits) && matches!(rest, [] | [b'=', ..]);
+    match (value_type, &mut *value) {
+        (ValueType::UInt, Value::UInt(old)) if is_integer => *old = n,
+        (ValueType::Int, Value::Int(old)) if is_integer => *old = n as i64,
+        _ => {
+            let end = Cursor { line: data, at: digits }.word().ok()?.end;
+            *value = parse_value(value_type, &data[..end]).ok()??;
+            return Some(&data[end..]);
+        }
+    }
+    Some(rest)
+}
+
 fn parse_uncommon_value(value_type: ValueType, text: &[u8]) -> Result<Option<Value>, Fault> {
     let bare = text.trim_ascii();
     let value = match value_type {

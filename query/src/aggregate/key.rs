@@ -3,23 +3,44 @@
 //! Each node of the context tree is reduced once, from its parent's result, to the key attributes on
 //! its path. A record's key then costs one lookup per path, however deep that is.
 
+use std::hash::{Hash, Hasher};
+
 use calicore_profile::{AttrId, Attribute, Context, NodeId, Properties, Record, Value};
 use foldhash::HashMap;
 
 use crate::ast::{Field, GroupBy};
 
 /// A path reduced to its key attributes: the regions, and the others.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Chains {
     pub path: Option<NodeId>,
     pub other: Option<NodeId>,
 }
 
+impl Hash for Chains {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let number = |chain: Option<NodeId>| chain.map_or(0, |id| id.index() as u64 + 1);
+        state.write_u64(number(self.path) << 32 | number(self.other));
+    }
+}
+
 /// A key that can be made without changing the context. Several may stand for one group.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct RawKey {
-    chains: Vec<Chains>,
+    /// Those of the first path that has any key. Most records have no more.
+    first: Chains,
+    more: Vec<Chains>,
     values: Vec<(AttrId, Value)>,
+}
+
+impl Hash for RawKey {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.first.hash(state);
+        self.more.iter().for_each(|chains| chains.hash(state));
+        self.values.iter().for_each(|pair| pair.hash(state));
+    }
 }
 
 /// What identifies a group.
@@ -69,12 +90,21 @@ impl Keys {
     /// Overwrites `key` with that of `record`.
     #[inline]
     pub fn read(&self, record: Record<'_>, key: &mut RawKey) {
-        key.chains.clear();
+        key.first = Chains::default();
+        key.more.clear();
         key.values.clear();
-        let chains = record.refs.iter().map(|node| self.reduced[node.index()]);
-        key.chains.extend(chains.filter(|chains| *chains != Chains::default()));
-        key.values
-            .extend(record.values.iter().filter(|(attr, _)| self.uses[attr.index()] == Use::Always).cloned());
+        for chains in record.refs.iter().map(|node| self.reduced[node.index()]) {
+            if key.first == Chains::default() {
+                key.first = chains;
+            } else if chains != Chains::default() {
+                key.more.push(chains);
+            }
+        }
+        for pair in record.values {
+            if self.uses[pair.0.index()] == Use::Always {
+                key.values.push(pair.clone());
+            }
+        }
         if key.values.len() > 1 {
             key.values.sort_by_key(|(attr, _)| *attr);
         }
@@ -83,7 +113,7 @@ impl Keys {
     /// Joins the record's chains into one of each kind, the last outermost.
     pub fn canonical(&mut self, context: &mut Context, key: RawKey) -> Key {
         let mut chains = Chains::default();
-        for inner in key.chains.iter().rev() {
+        for inner in key.more.iter().rev().chain([&key.first]) {
             chains.path = self.join(context, chains.path, inner.path);
             chains.other = self.join(context, chains.other, inner.other);
         }

@@ -8,7 +8,7 @@ mod plan;
 mod running;
 mod spread;
 
-use calicore_profile::{AttrId, Attribute, Context, Record, RecordBuf, Records, Value, ValueType};
+use calicore_profile::{AttrId, Attribute, Context, Record, RecordBuf, Records, ValueType};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
@@ -130,7 +130,7 @@ impl<'q> Aggregator<'q> {
             let count =
                 own.and_then(|(_, count)| count.as_integer().or(count.as_f64().map(|count| count as i128)));
             let count = count.map_or(1, |count| count.clamp(0, u64::MAX.into()) as u64);
-            group.running[slot].add_carried(Fold::Count, &Value::UInt(count));
+            group.running[slot].count(count);
         }
     }
 
@@ -177,7 +177,7 @@ impl<'q> Aggregator<'q> {
 
         let (mut records, mut record) = (Records::default(), RecordBuf::default());
         for (Key { chains, mut values }, group) in self.groups {
-            values.sort_by_key(|(attr, _)| (context.attr(*attr).position, *attr));
+            values.sort_by_key(|(attr, _)| context.rank(*attr));
             let leading = values.len();
             record.clear();
             record.values.append(&mut values);

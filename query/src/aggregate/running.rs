@@ -23,10 +23,19 @@ impl Running {
     /// Takes in a value of the slot's source.
     #[inline]
     pub fn add_source(&mut self, fold: Fold, value: &Value) {
-        match (fold, &mut *self, value.as_f64()) {
-            (Fold::Squares, Self::Sum(sum), Some(x)) => sum.add_product(x, x),
-            (Fold::Tally, Self::Sum(sum), Some(_)) => sum.add(&Value::UInt(1)),
+        match (fold, &mut *self) {
+            (Fold::Sum, Self::Sum(sum)) => sum.add(value),
+            (Fold::Squares, Self::Sum(sum)) => value.as_f64().into_iter().for_each(|x| sum.add_product(x, x)),
+            (Fold::Tally, Self::Sum(sum)) => sum.add(&Value::UInt(value.as_f64().is_some().into())),
             _ => self.add_carried(fold, value),
+        }
+    }
+
+    /// Counts records.
+    #[inline]
+    pub fn count(&mut self, records: u64) {
+        if let Self::Sum(sum) = self {
+            sum.add(&Value::UInt(records));
         }
     }
 

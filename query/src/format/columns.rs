@@ -45,10 +45,12 @@ impl Source {
         match self {
             Self::Missing => None,
             Self::Path => join(self.among(context, record.pairs(context))),
-            Self::Attribute(own) => record.entries().find_map(|entry| match entry {
-                Entry::Value(attr, value) => (attr == own).then(|| value.clone()),
-                Entry::Ref(_) => join(self.among(context, entry.pairs(context))),
-            }),
+            Self::Attribute(own) => {
+                record.narrowed_to(context, own).entries().find_map(|entry| match entry {
+                    Entry::Value(attr, value) => (attr == own).then(|| value.clone()),
+                    Entry::Ref(_) => join(self.among(context, entry.pairs(context))),
+                })
+            }
         }
     }
 

@@ -27,7 +27,7 @@ pub(super) fn write<'a>(
             pairs.clear();
             pairs.extend(entry.pairs(context).filter(|(attr, _)| names[attr.index()].is_some()));
             // Within a path, Caliper lists the attribute that was defined last first.
-            pairs.sort_by_key(|(attr, _)| Reverse((context.attr(*attr).position, *attr)));
+            pairs.sort_by_key(|(attr, _)| Reverse(context.rank(*attr)));
             for same in pairs.chunk_by(|a, b| a.0 == b.0) {
                 line.push_str(if line.is_empty() { "" } else { "," });
                 line.push_str(names[same[0].0.index()].unwrap_or_default());

@@ -12,7 +12,7 @@ use super::text::{clamp, printable, push_cell, width};
 pub(super) fn joined(context: &Context) -> Vec<(&str, String)> {
     let mut values = BTreeMap::<_, Vec<_>>::new();
     for (attr, value) in context.globals().pairs(context) {
-        values.entry((context.attr(attr).position, attr)).or_default().push(value);
+        values.entry((context.rank(attr), attr)).or_default().push(value);
     }
     let entry = |((_, attr), values): (_, Vec<_>)| {
         let mut text = String::new();

@@ -13,7 +13,7 @@ use super::columns::{is_background, is_listed, key};
 use super::globals;
 use super::json::{by_name, string, write_value};
 use crate::Query;
-use crate::ast::Field;
+use crate::ast::{Field, Select};
 
 struct Column<'a> {
     title: &'a str,
@@ -73,20 +73,27 @@ impl Hierarchy {
 }
 
 /// The columns by name, then `path`. Without a `SELECT` list, a `GROUP BY` chooses them.
-fn columns<'a>(query: &'a Query, context: &'a Context) -> Vec<Column<'a>> {
+fn columns<'a>(query: &'a Query, context: &'a Context, records: &[Record<'_>]) -> Vec<Column<'a>> {
+    let mut is_present = vec![false; context.attributes().len()];
+    if query.group_by.is_none() && !matches!(query.select, Select::List(_)) {
+        records
+            .iter()
+            .flat_map(|record| record.pairs(context))
+            .for_each(|(attr, _)| is_present[attr.index()] = true);
+    }
     let results: Vec<String> =
         query.aggregations.iter().map(|aggregation| aggregation.result_name()).collect();
-    let is_chosen = |attribute: &Attribute| match &query.group_by {
+    let is_chosen = |attr: AttrId, attribute: &Attribute| match &query.group_by {
         Some(group_by) => {
             let mut names = group_by.keys.iter().map(Field::name).chain(results.iter().map(String::as_str));
             names.any(|name| name == &*attribute.name)
                 || (attribute.is(Properties::NESTED) && group_by.keys.contains(&Field::Path))
         }
-        None => !is_background(attribute),
+        None => is_present[attr.index()] && !is_background(attribute),
     };
     let (mut columns, mut nested) = (Vec::new(), Vec::new());
     for (attr, attribute) in by_name(context) {
-        match is_listed(query, attribute).unwrap_or_else(|| is_chosen(attribute)) {
+        match is_listed(query, attribute).unwrap_or_else(|| is_chosen(attr, attribute)) {
             false => {}
             true if attribute.is(Properties::NESTED) => nested.push(attr),
             true => {
@@ -107,7 +114,7 @@ pub(super) fn write(
     records: &[Record<'_>],
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let (columns, mut hierarchy) = (columns(query, context), Hierarchy::default());
+    let (columns, mut hierarchy) = (columns(query, context, records), Hierarchy::default());
     let comma = |index: usize, first: &'static str| if index == 0 { first } else { ", " };
 
     write!(out, "{{\n  \"data\": [")?;

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use calicore_profile::{Context, Record, Records, ValueType};
+use calicore_profile::{Context, Record, Records, Value, ValueType};
 
 use super::columns::{self, Column, Source};
 use super::text::{MIN_WIDTH, clamp, printable, push_cell, width, width_limit};
@@ -26,7 +26,8 @@ pub(super) fn write(
     let limit = width_limit(options.column_width, DEFAULT_WIDTH);
     // Cells are made twice rather than kept: as text they are many times the size of the records.
     let cell = |column: &Column, record: Record<'_>| match column.source.cell(context, record) {
-        Some(value) => (printable(&value.to_string()).into_owned(), value.is_number()),
+        Some(Value::Str(text)) => (printable(&text).into_owned(), false),
+        Some(value) => (value.to_string(), value.is_number()),
         None => (String::new(), false),
     };
 

@@ -46,7 +46,9 @@ pub(super) fn width_limit(argument: Option<usize>, default: usize) -> usize {
 }
 
 pub(super) fn push_spaces(line: &mut String, count: usize) {
-    line.extend(std::iter::repeat_n(' ', count));
+    const SPACES: &str = "                                ";
+    (0..count / SPACES.len()).for_each(|_| line.push_str(SPACES));
+    line.push_str(&SPACES[..count % SPACES.len()]);
 }
 
 /// Appends `text` in a cell `cell_width` wide, and the space that ends the cell.

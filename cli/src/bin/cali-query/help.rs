@@ -65,6 +65,10 @@ pub fn on(topic: &str) -> Result<String, String> {
         "groupby" => GROUP_BY.into(),
         "orderby" => ORDER_BY.into(),
         "format" => formatters(),
+        "configs" | "recipes" | "services" => calicore_configs::help(),
+        _ if calicore_configs::Plan::parse(topic).is_ok_and(|plan| !plan.channels.is_empty()) => {
+            calicore_configs::help()
+        }
         _ => {
             return Err(format!(
                 "no help on `{}`; there is calql, let, select, where, groupby, orderby, format and configs",

@@ -43,8 +43,8 @@ struct Builder<'a> {
     by_label: HashMap<(usize, Option<AttrId>, Value), usize>,
     /// Where a path of the context ends, by the kind followed and the starting point.
     ends: HashMap<(Kind, usize, NodeId), usize>,
-    /// By node: the nearest one at or above it that is data.
-    nearest_data: Vec<Option<NodeId>>,
+    /// By node and kind: the nearest node of that kind, at or above it.
+    nearest: Vec<[Option<NodeId>; 3]>,
 }
 
 /// The branches, from the root on, and the number of records that have no place in them.
@@ -64,20 +64,17 @@ pub(super) fn build(
             _ => Kind::Data,
         })
         .collect();
-    let mut nearest_data = Vec::<Option<NodeId>>::new();
-    while let Some(id) = context.node_at(nearest_data.len()) {
+    let mut nearest = Vec::<[Option<NodeId>; 3]>::new();
+    while let Some(id) = context.node_at(nearest.len()) {
         let node = context.node(id);
-        let is_data = kinds[node.attr.index()] == Kind::Data;
-        nearest_data.push(if is_data {
-            Some(id)
-        } else {
-            node.parent.and_then(|parent| nearest_data[parent.index()])
-        });
+        let mut by_kind = node.parent.map_or([None; 3], |parent| nearest[parent.index()]);
+        by_kind[kinds[node.attr.index()] as usize] = Some(id);
+        nearest.push(by_kind);
     }
     let root =
         Branch { label: "".into(), is_frame: false, parent: ROOT, children: Vec::new(), rows: Vec::new() };
     let (by_label, ends) = (HashMap::default(), HashMap::default());
-    let mut builder = Builder { context, options, kinds, branches: vec![root], by_label, ends, nearest_data };
+    let mut builder = Builder { context, options, kinds, branches: vec![root], by_label, ends, nearest };
 
     let mut homeless = 0;
     for record in records.iter() {
@@ -114,7 +111,7 @@ impl Builder<'_> {
                 Entry::Value(attr, value) => at = self.step(kind, at, attr, value),
                 Entry::Ref(leaf) => {
                     let (start, mut unknown) = (at, Vec::new());
-                    for id in std::iter::successors(Some(leaf), |&id| context.node(id).parent) {
+                    for id in self.chain(kind, leaf) {
                         if let Some(&end) = self.ends.get(&(kind, start, id)) {
                             at = end;
                             break;
@@ -129,6 +126,12 @@ impl Builder<'_> {
             }
         }
         at
+    }
+
+    /// The nodes of one kind on the path to `leaf`, innermost first.
+    fn chain(&self, kind: Kind, leaf: NodeId) -> impl Iterator<Item = NodeId> {
+        let nearest = move |id: NodeId| self.nearest[id.index()][kind as usize];
+        std::iter::successors(nearest(leaf), move |&id| nearest(self.context.node(id).parent?))
     }
 
     fn step(&mut self, kind: Kind, at: usize, attr: AttrId, value: &Value) -> usize {
@@ -167,8 +170,7 @@ impl Builder<'_> {
             match entry {
                 Entry::Value(attr, value) => add(attr, value),
                 Entry::Ref(leaf) => {
-                    let above = |id: &NodeId| self.nearest_data[self.context.node(*id).parent?.index()];
-                    for id in std::iter::successors(self.nearest_data[leaf.index()], above) {
+                    for id in self.chain(Kind::Data, leaf) {
                         add(self.context.node(id).attr, &self.context.node(id).value);
                     }
                 }

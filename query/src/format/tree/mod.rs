@@ -127,7 +127,7 @@ fn columns(query: &Query, context: &Context, branches: &[Branch]) -> Vec<AttrId>
         })
         .map(|(attr, _)| attr)
         .collect();
-    columns.sort_by_key(|&attr| context.attr(attr).position);
+    columns.sort_by_key(|&attr| context.rank(attr));
     columns
 }
 
