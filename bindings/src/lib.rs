@@ -125,8 +125,8 @@ pub extern "C" fn cali_is_initialized() -> c_int {
 /// Each is null or a terminated string.
 unsafe fn configure(change: fn(&str, &str), strings: [*const c_char; 2]) {
     let _discreet = calicore_regions::Discreet::begin();
+    let strings = strings.map(|text| if text.is_null() { c"".as_ptr() } else { text });
     // SAFETY: the caller's promise.
-    let [name, value] =
-        strings.map(|text| if text.is_null() { c"" } else { unsafe { CStr::from_ptr(text) } });
+    let [name, value] = strings.map(|text| unsafe { CStr::from_ptr(text) });
     change(&name.to_string_lossy(), &value.to_string_lossy());
 }

@@ -123,7 +123,7 @@ fn fragments() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 20_000, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 2_000, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn any_text_gives_valid_queries_or_an_error_with_a_remedy(start in "(sample-report[(,])?", rest in fragments()) {

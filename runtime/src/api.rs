@@ -20,8 +20,8 @@ struct Library {
 }
 
 static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| {
-    // SAFETY: the name is a terminated string.
     let find = |name: &CStr| {
+        // SAFETY: the name is a terminated string.
         Some(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }).filter(|found| !found.is_null())
     };
     // SAFETY: only our library has the first two names; it declares all four so, and is never unloaded.

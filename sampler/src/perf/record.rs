@@ -65,7 +65,7 @@ impl StackCopy<'_> {
 
     #[inline]
     pub fn word(&self, offset: u64) -> Option<u64> {
-        (offset % 8 == 0 && offset < self.bytes & !7).then(|| self.ring.word(self.position + offset))
+        (offset.is_multiple_of(8) && offset < self.bytes & !7).then(|| self.ring.word(self.position + offset))
     }
 }
 

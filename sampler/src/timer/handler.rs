@@ -177,7 +177,7 @@ struct Live {
 impl Memory for Live {
     fn word(&mut self, address: u64) -> Option<u64> {
         let page = Some(address / PAGE_BYTES);
-        if address % 8 != 0 || (self.readable_page != page && !is_readable(address)) {
+        if !address.is_multiple_of(8) || (self.readable_page != page && !is_readable(address)) {
             return None;
         }
         self.readable_page = page;

@@ -62,20 +62,6 @@ fn an_event_that_the_machine_lacks_gives_way_to_the_task_clock() {
 }
 
 #[test]
-fn cycles_are_sampled_where_there_is_a_pmu() {
-    if !std::path::Path::new("/sys/bus/event_source/devices/cpu").exists() {
-        return skip("this machine has no hardware counters");
-    }
-    if perf_is_allowed() {
-        let (profile, outcome) = scene().launch("callpath", "./host burn 1");
-        // A virtual machine may list counters that do not work.
-        let works = Scene::new().shell("calicore doctor").stdout.contains("cycles are sampled");
-        assert_eq!(profile.globals.text("sample.event"), if works { "cycles" } else { "task-clock" });
-        assert_about(profile.seconds(|record| record.stack().ends_with("/main/burn")), 1.0, &outcome);
-    }
-}
-
-#[test]
 fn where_perf_is_denied_timers_take_over() {
     let scene = scene();
     scene.build("restrict", "");

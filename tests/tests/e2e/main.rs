@@ -5,6 +5,7 @@ mod bad_input;
 mod callpaths;
 mod commands;
 mod launching;
+mod other_kernels;
 mod real_programs;
 mod regions;
 mod reports;
