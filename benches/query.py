@@ -96,7 +96,9 @@ def main():
             file.writelines([head, *[body] * 10, TAIL])
         many.mkdir()
         for index, start in enumerate(range(0, RECORDS, RECORDS // FILES)):
-            (many / f"{index}.cali").write_text(head + "".join(records[start : start + RECORDS // FILES]) + TAIL)
+            (many / f"{index}.cali").write_text(
+                head + "".join(records[start : start + RECORDS // FILES]) + TAIL
+            )
 
         # Each command, and how many times it reads the records.
         query = [args.tool, "-q", QUERY]
@@ -124,8 +126,12 @@ def main():
     for name, seconds in best.items():
         print(f"  {name:<26}{seconds * 1e3:8.0f} ms {seconds / best['md5sum']:6.2f} x md5sum")
     print(f"  one file / md5sum         {best['one file'] / best['md5sum']:8.2f} (target: at most 1.5)")
-    print(f"  time, ten times / once    {best['ten times the records'] / best['one file']:8.2f} (target: at most 11)")
-    print(f"  memory, ten times / once  {memory[1] / memory[0]:8.2f} ({memory[1]:.0f} MB / {memory[0]:.0f} MB)")
+    print(
+        f"  time, ten times / once    {best['ten times the records'] / best['one file']:8.2f} (target: at most 11)"
+    )
+    print(
+        f"  memory, ten times / once  {memory[1] / memory[0]:8.2f} ({memory[1]:.0f} MB / {memory[0]:.0f} MB)"
+    )
 
 
 if __name__ == "__main__":

@@ -106,6 +106,17 @@ cali-query: error: invalid query: line 1, column 8: expected a formatter, found 
 }
 
 #[test]
+fn a_query_file_that_holds_no_query_is_named() {
+    let folder = folder(&[("run.cali", RUN.as_bytes()), ("empty", b"\r\n"), ("latin1", b"SELECT caf\xe9")]);
+    for (file, cause) in
+        [("run.cali", "it is a .cali file"), ("empty", "the file is empty"), ("latin1", "not UTF-8")]
+    {
+        let (status, text, message) = run(&folder, &["-Q", file]);
+        assert!(status == 2 && text.is_empty() && message.contains(cause), "{message}");
+    }
+}
+
+#[test]
 fn a_folder_gives_each_of_its_profiles_once() {
     let utf16: Vec<u8> = format!("\u{feff}{RUN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let folder = folder(&[

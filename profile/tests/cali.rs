@@ -138,6 +138,8 @@ fn bytes_that_are_not_utf8_stay_apart() {
 fn other_files_are_named() {
     assert_eq!(outcome(" \n"), (0, vec![(0, Fault::Empty)]));
     assert_eq!(outcome("{\"data\": []}"), (0, vec![(0, Fault::NotCali("it looks like JSON"))]));
+    let (_, faults) = outcome(&HEAD.replace('\n', "\r"));
+    assert!(faults[0].1.to_string().contains("its lines end in CR alone"), "{faults:?}");
     let (_, endless) = read(std::io::repeat(0));
     assert!(matches!(endless.first()[0].fault, Fault::NotCali(_)));
 }
@@ -159,6 +161,11 @@ fn limits_refuse_what_is_past_them_and_no_more() {
     };
     let depth = u64::from(MAX_DEPTH);
     assert_eq!(outcome(&chain(depth, |id| id - 1)), (1, vec![(5 + depth, Fault::TooDeep(20 + depth))]));
+    let wide = |paths: usize| format!("__rec=ctx,ref{}\n", format!("={}", 20 + 999).repeat(paths));
+    assert_eq!(
+        outcome(&(chain(999, |id| id - 1) + &wide(400) + &wide(401))),
+        (2, vec![(1007, Fault::TooManyNodes)])
+    );
     let (records, damage) = read(chain(MAX_WAITING as u64 + 5, |id| id + 1).as_bytes());
     assert_eq!((records.len(), damage.first().len(), damage.unlisted()), (1, 10, MAX_WAITING as u64 - 5));
 }
@@ -175,6 +182,18 @@ fn a_global_replaces_its_earlier_value() {
     let mut copy = Profile::new();
     assert!(copy.read_cali(&file[..]).damage.is_empty());
     assert_eq!(pairs(&copy, copy.globals()), [("host".into(), "b".into()), ("size".into(), 2u64.into())]);
+}
+
+#[test]
+fn a_file_without_globals_has_no_line_for_them_unless_it_would_be_empty() {
+    let rewritten = |text: &str| {
+        let (mut profile, mut file) = (Profile::new(), Vec::new());
+        assert!(profile.read_cali(text.as_bytes()).damage.is_empty());
+        profile.write_cali(&mut file).unwrap();
+        String::from_utf8(file).unwrap()
+    };
+    assert!(rewritten(&format!("{HEAD}{GOOD}")).ends_with("data=12\n"));
+    assert_eq!(rewritten("__rec=globals\n"), "__rec=globals\n");
 }
 
 fn config() -> ProptestConfig {

@@ -140,11 +140,9 @@ fn describe(query: &Query, context: &mut Context) {
 
 /// Explains the columns that stay empty, and the keys and conditions that can do nothing.
 fn explain_gaps(query: &Query, context: &Context, groups: &Records) -> Vec<String> {
-    let exists = |name: &str| name == "path" || format::find_column(query, context, name).is_some();
-    let is_result = |name: &str| {
-        query.aggregations.iter().any(|aggregation| aggregation.result_name() == name)
-            || query.aliases.values().any(|alias| alias == name)
-    };
+    let exists = |name: &str| name == "path" || format::find_used(context, name).is_some();
+    let is_result =
+        |name: &str| query.aggregations.iter().any(|aggregation| aggregation.result_name() == name);
     let mut notes = Vec::new();
     let mut names: Vec<&str> = Vec::new();
     for aggregation in
@@ -167,7 +165,11 @@ fn explain_gaps(query: &Query, context: &Context, groups: &Records) -> Vec<Strin
         names.extend(fields.iter().map(Field::name));
     }
     names.extend(query.group_by.iter().flat_map(|group_by| &group_by.keys).map(Field::name));
-    names.extend(query.order_by.iter().map(|key| key.name.as_str()));
+    let is_title = |name: &str| {
+        query.aliases.values().any(|alias| alias == name)
+            || format::find_column(query, context, name).is_some()
+    };
+    names.extend(query.order_by.iter().map(|key| key.name.as_str()).filter(|name| !is_title(name)));
     names
         .extend(query.conditions.iter().filter(|condition| !condition.negated).map(|c| c.attribute.as_str()));
     names.retain(|name| !exists(name) && !is_result(name));
@@ -176,7 +178,11 @@ fn explain_gaps(query: &Query, context: &Context, groups: &Records) -> Vec<Strin
     for name in names {
         let known =
             context.attributes().map(|(_, attribute)| &*attribute.name).filter(|known| *known != name);
-        notes.push(format!("no record has `{name}`{}", suggestion(name, known)));
+        let hint = match context.attributes().find(|(_, attribute)| attribute.alias() == Some(name)) {
+            Some((_, attribute)) => format!("; it is the title of `{}`, so use that name", attribute.name),
+            None => suggestion(name, known),
+        };
+        notes.push(format!("no record has `{name}`{hint}"));
     }
     if query.group_by.is_some() && query.aggregations.is_empty() {
         notes.push("GROUP BY does nothing without a function such as count() or sum()".into());

@@ -174,6 +174,10 @@ fn an_error_points_at_its_cause() {
 fn notes_explain_an_empty_column() {
     let notes = |query| Query::parse(query).unwrap().run_with_notes(&read(RUN), &mut Vec::new()).unwrap();
     assert_eq!(notes("SELECT count() GROUP BY regoin"), ["no record has `regoin`; did you mean `region`?"]);
+    let titled = read(&run("SELECT t AS time FORMAT cali"));
+    let by_title =
+        Query::parse("SELECT sum(time)").unwrap().run_with_notes(&titled, &mut Vec::new()).unwrap();
+    assert_eq!(by_title, ["no record has `time`; it is the title of `t`, so use that name"]);
     assert!(notes("SELECT max(rank)")[0].starts_with("`rank` is context, not a metric"));
     assert_eq!(notes("SELECT sum(t) AS T WHERE NOT other GROUP BY path ORDER BY T FORMAT tree"), [""; 0]);
 }

@@ -133,6 +133,9 @@ fn sniff(start: &[u8], is_whole_file: bool) -> Option<Fault> {
     if text.is_empty() {
         return is_whole_file.then_some(Fault::Empty);
     }
+    if memchr(b'\n', text).is_none() && memmem::find(text, b"\r__rec=").is_some() {
+        return Some(Fault::NotCali("its lines end in CR alone; convert them with `tr '\\r' '\\n'`"));
+    }
     if text.starts_with(MARK) || MARK.starts_with(text) || memmem::find(text, b"\n__rec=").is_some() {
         return None;
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{MAX_DEPTH, MAX_LINE_BYTES, MAX_METADATA, MAX_WAITING};
+use super::{MAX_DEPTH, MAX_LINE_BYTES, MAX_METADATA, MAX_RECORD_NODES, MAX_WAITING};
 
 /// Why a line, or a whole file, was left out. Quoted text is short and has no control characters.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -38,6 +38,8 @@ pub enum Fault {
     Dangling { id: u64, missing: u64 },
     #[error("node {0} is nested deeper than the limit of {MAX_DEPTH}")]
     TooDeep(u64),
+    #[error("the record's paths have more nodes than the limit of {MAX_RECORD_NODES}")]
+    TooManyNodes,
     #[error("node {0} gives an attribute more metadata than the limit of {MAX_METADATA}")]
     TooMuchMetadata(u64),
     #[error("too many nodes refer to nodes that are not defined yet; the limit is {MAX_WAITING}")]

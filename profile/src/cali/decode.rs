@@ -11,7 +11,7 @@ use super::ids::{IdMap, Meaning, Role};
 use super::shapes::Shapes;
 use super::syntax::{self, GLOBALS, NodeLine, RECORD, RecordLine};
 use super::{Block, DamageList, Fault, MAX_DEPTH, MAX_LINE_BYTES, MAX_METADATA, MAX_WAITING};
-use super::{NAME_ID, PROPERTIES_ID, TYPE_ID, type_id};
+use super::{MAX_RECORD_NODES, NAME_ID, PROPERTIES_ID, TYPE_ID, type_id};
 use crate::{AttrId, Context, NodeId, Properties, RecordBuf, Value, ValueType};
 
 /// What one file held. Its ids belong to the context that the file was read into.
@@ -65,7 +65,7 @@ impl Decoder {
         let mut ids = IdMap::default();
         for value_type in ValueType::ALL {
             let node = context.child(None, AttrId::TYPE, value_type.name().into());
-            ids.define(type_id(value_type), Meaning { node, role: Role::Metadata, since: 0 });
+            ids.define(type_id(value_type), Meaning { node, role: Role::Metadata, depth: 0, since: 0 });
         }
         for (id, attr) in
             [(NAME_ID, AttrId::NAME), (TYPE_ID, AttrId::TYPE), (PROPERTIES_ID, AttrId::PROPERTIES)]
@@ -73,7 +73,7 @@ impl Decoder {
             let (name, value_type) = (context.attr(attr).name.clone(), context.attr(attr).value_type);
             let parent = ids.get(type_id(value_type), 0).map(|meaning| meaning.node);
             let node = context.child(parent, AttrId::NAME, name.into());
-            ids.define(id, Meaning { node, role: Role::Attribute(attr, value_type), since: 0 });
+            ids.define(id, Meaning { node, role: Role::Attribute(attr, value_type), depth: 0, since: 0 });
         }
         Self { ids, ..Self::default() }
     }
@@ -190,9 +190,13 @@ impl Decoder {
         record: &mut RecordBuf,
     ) -> Result<(), Fault> {
         record.clear();
+        let mut room = MAX_RECORD_NODES;
         for &id in &fields.refs {
             match self.ids.get(id, line) {
-                Some(Meaning { node, role: Role::Path, .. }) => record.refs.push(node),
+                Some(Meaning { node, role: Role::Path, depth, .. }) => {
+                    room = room.checked_sub(depth).ok_or(Fault::TooManyNodes)?;
+                    record.refs.push(node);
+                }
                 Some(_) => return Err(Fault::NotAPath(id)),
                 None => return Err(Fault::Undefined(id)),
             }
@@ -276,7 +280,8 @@ impl Decoder {
         let parent = node.parent.map(|id| self.ids.get(id, now).ok_or(Fault::Undefined(id))).transpose()?;
         let is_path = attr != AttrId::TYPE && parent.is_none_or(|parent| parent.role == Role::Path);
         let parent = parent.map(|parent| parent.node);
-        match parent.map_or(0, |parent| context.node(parent).depth) {
+        let above = parent.map_or(0, |parent| context.node(parent).depth);
+        match above {
             MAX_DEPTH.. => return Err(Fault::TooDeep(node.id)),
             MAX_METADATA.. if !is_path => return Err(Fault::TooMuchMetadata(node.id)),
             _ => {}
@@ -288,7 +293,7 @@ impl Decoder {
             (_, true) => Role::Path,
             (_, false) => Role::Metadata,
         };
-        Ok(Meaning { node: context.child(parent, attr, value), role, since: now })
+        Ok(Meaning { node: context.child(parent, attr, value), role, depth: above + 1, since: now })
     }
 
     /// Reads an attribute's description from the nodes above it. The first description of a name stays.

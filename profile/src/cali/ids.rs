@@ -22,6 +22,8 @@ pub(super) enum Role {
 pub(super) struct Meaning {
     pub node: NodeId,
     pub role: Role,
+    /// The node's depth, if it is on a path.
+    pub depth: u32,
     /// The line that completed the definition.
     pub since: u64,
 }

@@ -33,6 +33,8 @@ use crate::ValueType;
 pub const MAX_LINE_BYTES: usize = 16 << 20;
 /// The longest path in the context tree that is read.
 pub const MAX_DEPTH: u32 = 100_000;
+/// The most nodes on all paths of one record together.
+pub const MAX_RECORD_NODES: u32 = 4 * MAX_DEPTH;
 /// The most nodes above one attribute: its type, properties and metadata.
 pub const MAX_METADATA: u32 = 256;
 /// The most nodes that may wait for a later line to define their parent or attribute.

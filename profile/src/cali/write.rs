@@ -31,9 +31,14 @@ impl Writer {
         self.line(context, RECORD, record, out)
     }
 
-    /// Writes the line of globals that ends a file.
+    /// Writes the line of globals that ends a file. Caliper rejects one without any, so that is
+    /// written only to keep a file from being empty.
     pub fn globals(&mut self, context: &Context, out: &mut dyn Write) -> io::Result<()> {
-        self.line(context, GLOBALS, context.globals(), out)
+        let globals = context.globals();
+        if globals.entries().next().is_none() && self.written > 0 {
+            return Ok(());
+        }
+        self.line(context, GLOBALS, globals, out)
     }
 
     fn line(

@@ -91,7 +91,7 @@ pub(super) fn push_path<'a>(text: &mut String, values: impl IntoIterator<Item = 
 }
 
 /// The attribute called `name`, unless it is a `LET` that never had a result.
-pub(super) fn find_used(context: &Context, name: &str) -> Option<AttrId> {
+pub(crate) fn find_used(context: &Context, name: &str) -> Option<AttrId> {
     context.find_attribute(name).filter(|&attr| context.attr(attr).position != Attribute::UNUSED)
 }
 

@@ -20,7 +20,7 @@ use std::io::{self, Write};
 
 use calicore_profile::cali::Writer;
 use calicore_profile::{Context, Record, Records};
-pub(crate) use columns::find_column;
+pub(crate) use columns::{find_column, find_used};
 
 use crate::Query;
 use crate::ast::Format;

@@ -59,6 +59,9 @@ impl Parser<'_> {
             Some(_) => return format::parse(&mut self.lexer).map(|format| self.query.format = format),
             None => {
                 let hint = match suggestion(&word.text, CLAUSES) {
+                    _ if word.is("or") => {
+                        "; there is no OR, but LET x = first(a, b) has a value if either has".into()
+                    }
                     _ if word.is("from") => "; the files are arguments of the command".into(),
                     hint if hint.is_empty() && self.query != Query::default() => {
                         "; separate items with commas, and put a name with spaces in \"quotes\"".into()

@@ -13,7 +13,7 @@ const CLAUSES: &str = "Clauses as flags";
 #[command(name = "cali-query", version, disable_help_flag = true, args_override_self = true)]
 #[command(after_help = "Examples:
   cali-query -T run.cali
-  cali-query -q 'SELECT count(), sum(time) GROUP BY path FORMAT tree' runs/
+  cali-query -q 'SELECT count(), sum(scount) GROUP BY path FORMAT tree' runs/
 
 More help: --help=calql, let, select, where, groupby, orderby, format or configs")]
 pub struct Args {
@@ -96,7 +96,7 @@ pub struct Args {
     /// SELECT: print only these attributes
     #[arg(long, value_name = "A,B", help_heading = CLAUSES)]
     pub print_attributes: Option<String>,
-    /// AGGREGATE: such as 'count(),sum(time)'
+    /// AGGREGATE: such as 'count(),sum(scount)'
     #[arg(long, value_name = "FUNCTION,...", num_args = 0..=1, default_missing_value = "", help_heading = CLAUSES)]
     pub aggregate: Option<String>,
     /// GROUP BY: attributes, path, or none for one group

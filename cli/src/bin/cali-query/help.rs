@@ -17,7 +17,7 @@ A CalQL query has these clauses, each optional, in any order and in any case:
   FORMAT    formatter[(arguments)]                     the output; .cali by default
 
 Put a name with spaces or punctuation in \"quotes\". A line that starts with # is a comment.
-Example: SELECT count(), sum(time) AS Seconds WHERE mpi.rank = 0 GROUP BY path FORMAT tree
+Example: SELECT count(), sum(scount) AS Seconds WHERE mpi.rank = 0 GROUP BY path FORMAT tree
 
 More help: --help=let, where, select, groupby, orderby or format
 ";
@@ -49,7 +49,7 @@ Without GROUP BY, the key is everything in the context tree.
 const ORDER_BY: &str = "\
 ORDER BY column [ASC | DESC], ...
 
-A column is an attribute, a title given with AS, or a function such as sum(time). Rows are sorted by
+A column is an attribute, a title given with AS, or a function such as sum(scount). Rows are sorted by
 each column in turn, so the last one decides first. A missing value is the least. In a tree, a branch
 ranks by the least value in or beneath it, or with DESC by the greatest.
 ";

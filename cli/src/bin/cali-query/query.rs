@@ -57,6 +57,7 @@ fn read(path: &Path) -> io::Result<String> {
     let problem = match String::from_utf8(bytes) {
         Ok(text) if text.starts_with("__rec=") => "it is a .cali file; give those without -Q",
         Ok(text) if text.len() as u64 > MAX_QUERY_BYTES => "it is longer than the limit of 1 MiB",
+        Ok(text) if text.trim().is_empty() => "the file is empty",
         Ok(text) => return Ok(text),
         Err(_) => "it is not UTF-8 text; save it in that encoding",
     };
