@@ -31,10 +31,14 @@ impl Derivation {
         };
         let properties = Properties::AS_VALUE | Properties::SKIP_EVENTS;
         let target = context.reserve_attribute(&definition.target, value_type, properties);
-        let operands = match &definition.operands[..] {
+        let operands: Vec<_> = match &definition.operands[..] {
             [path] if operator == LetOperator::Leaf && path == "path" && first.is_none() => Vec::new(),
             names => names.iter().map(|name| context.find_attribute(name)).collect(),
         };
+        if operator == LetOperator::Leaf && (operands.is_empty() || first.is_some()) {
+            // Caliper makes this attribute before it has a value, which shows in the order of a tree's columns.
+            context.used_at(target, first.map_or(0, |operand| context.attr(operand).position));
+        }
         let condition = definition.condition.as_ref().map(|condition| Filter::bind(condition, context));
         Self { target, operator, operands, factor, condition }
     }

@@ -53,6 +53,15 @@ fn a_tree_sorts_folds_and_merges() {
 }
 
 #[test]
+fn a_trees_columns_follow_the_order_in_which_attributes_appear() {
+    let header =
+        |query: &str| run(query).lines().next().unwrap().split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_eq!(header("LET x=scale(t,2) FORMAT tree"), "Path rank t n x");
+    let late = "LET x=first(loop), y=leaf(loop) SELECT *, count() GROUP BY path, x, y FORMAT tree";
+    assert_eq!(header(late), "Path y count x");
+}
+
+#[test]
 fn a_table_shortens_text_but_no_number() {
     let expected = "\
 path  Time     $
