@@ -4,12 +4,13 @@
     benches/query.py [CALI_QUERY] [--peer CALIPERS_CALI_QUERY]
 
 The trace has the lines that Caliper's event-trace writes: one million records, 54 MB. Commands take
-turns, and each figure is the best of its runs. It needs 650 MB in the temporary folder.
+turns, and each time is the best of its runs. It needs 650 MB in the temporary folder.
 """
 
 import argparse
 import json
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -70,6 +71,12 @@ def timed(command):
     return time.perf_counter() - start, output
 
 
+def slowdown(short, long):
+    """One long run against ten short ones around it, so that a change in the machine's speed hits both."""
+    seconds = [timed(command)[0] for command in [*[short] * 5, long, *[short] * 5]]
+    return seconds.pop(5) / statistics.mean(seconds)
+
+
 def peak_megabytes(command):
     """Polls the child's own high-water mark: rusage would count this script's memory from before exec."""
     peak = 0
@@ -112,10 +119,7 @@ def main():
         if args.peer:
             cases["Caliper, one file"] = ([args.peer, "-q", QUERY.replace("SELECT", "SELECT *,"), one], 1)
         best = dict.fromkeys(cases, float("inf"))
-        in_a_row = float("inf")
         for _ in range(RUNS):
-            # Ten short runs last as long as the long one, so other load disturbs both alike.
-            in_a_row = min(in_a_row, sum(timed([*query, one])[0] for _ in range(10)) / 10)
             for name, (command, copies) in cases.items():
                 seconds, output = timed(command)
                 best[name] = min(best[name], seconds)
@@ -123,13 +127,14 @@ def main():
                 sums = [sum(row[column] for row in rows) for column in ("count", "sum#time.duration.ns")]
                 if sums != [copies * RECORDS, copies * total]:
                     sys.exit(f"{name}: wrong result {sums}")
+        growth = statistics.median(slowdown([*query, one], [*query, ten]) for _ in range(RUNS + 2))
         memory = [peak_megabytes([*query, path]) for path in (one, ten)]
         print(f"cali-query: {RECORDS:,} records, {one.stat().st_size / 1e6:.0f} MB, grouped by path")
 
     for name, seconds in best.items():
         print(f"  {name:<26}{seconds * 1e3:8.0f} ms {seconds / best['md5sum']:6.2f} x md5sum")
     print(f"  one file / md5sum         {best['one file'] / best['md5sum']:8.2f} (target: at most 1.5)")
-    print(f"  time, ten times / once    {best['ten times the records'] / in_a_row:8.2f} (target: at most 11)")
+    print(f"  time, ten times / once    {growth:8.2f} (target: at most 11)")
     print(
         f"  memory, ten times / once  {memory[1] / memory[0]:8.2f} ({memory[1]:.0f} MB / {memory[0]:.0f} MB)"
     )
