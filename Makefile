@@ -3,13 +3,14 @@ export PATH := $(PATH):$(HOME)/.cargo/bin
 
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 STAGE := $(TARGET)/stage
+VENV := $(TARGET)/venv
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 # Only `cargo install` needs the default feature, which builds the library a second time.
 CARGO_FLAGS := --locked --no-default-features
 STRICT := -O2 -g -Wall -Wextra -Werror
 LINK_STAGE := -I"$(STAGE)/include" -L"$(STAGE)/lib" -Wl,-rpath,"$(STAGE)/lib" -lcaliper
 
-.PHONY: build install stage demo test test-cargo-install lint bench clean
+.PHONY: build install stage demo test test-cargo-install python-tools lint bench clean
 
 build:
 	@scripts/prepare.sh build
@@ -27,21 +28,31 @@ demo: stage
 
 test:
 	@scripts/prepare.sh test
+	-@$(MAKE) --no-print-directory python-tools
 	@$(MAKE) --no-print-directory build
-	@scripts/test.sh $(CARGO_FLAGS) --workspace
+	@CALICORE_PYTHON="$(VENV)/bin/python" scripts/test.sh $(CARGO_FLAGS) --workspace
 
 test-cargo-install:
 	cargo test --locked --package calicore-tests --test e2e -- --ignored cargo_install
 
-lint:
+python-tools:
+	@cmp -s scripts/requirements.txt "$(VENV)/requirements.txt" || { python3 -m venv "$(VENV)" \
+		&& "$(VENV)/bin/pip" install --quiet --disable-pip-version-check -r scripts/requirements.txt \
+		&& cp scripts/requirements.txt "$(VENV)"; }
+
+lint: python-tools
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --workspace --all-targets -- -D warnings
 	shellcheck .ci/run $$(git ls-files '*.sh')
+	"$(VENV)/bin/ruff" check
+	"$(VENV)/bin/ruff" format --check
+	"$(VENV)/bin/mypy" --strict --cache-dir "$(TARGET)/mypy" benches
 
 bench: stage
 	$(CC) $(STRICT) -pthread benches/pair.c -o "$(STAGE)/pair" $(LINK_STAGE)
 	$(CC) $(STRICT) benches/sample.c -o "$(STAGE)/sample"
 	benches/sampling.sh "$(STAGE)"
+	benches/query.py "$(STAGE)/bin/cali-query"
 
 clean:
 	cargo clean

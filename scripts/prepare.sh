@@ -1,10 +1,10 @@
 #!/bin/sh
-# Installs what is missing for one purpose: build, demo, bench or test.
+# Installs what is missing for one purpose: build or test.
 set -eu
 
 packages='gcc libc6-dev pkg-config libhwloc-dev'
-case "${1:?usage: prepare.sh build|demo|bench|test}" in
-    test) packages="$packages g++ gfortran binutils dwz xz-utils lammps lammps-examples git shellcheck" ;;
+case "${1:?usage: prepare.sh build|test}" in
+    test) packages="$packages g++ gfortran binutils dwz xz-utils lammps lammps-examples git shellcheck python3-venv" ;;
 esac
 command -v cargo >/dev/null || packages="$packages curl ca-certificates"
 
@@ -14,6 +14,7 @@ is_present() {
         libhwloc-dev) pkg-config --exists hwloc 2>/dev/null ;;
         libc6-dev) echo '#include <stdio.h>' | cc -E - >/dev/null 2>&1 ;;
         binutils) command -v objcopy >/dev/null ;;
+        python3-venv) python3 -c 'import ensurepip' 2>/dev/null ;;
         xz-utils) command -v xz >/dev/null ;;
         lammps) command -v lmp >/dev/null ;;
         lammps-examples) [ -d /usr/share/lammps/examples/melt ] ;;

@@ -2,15 +2,17 @@
 //!
 //! Every function takes null for a string, never unwinds into its caller, and keeps `errno`.
 
+mod allocator;
+
 use std::ffi::{CStr, c_char, c_int};
 use std::slice;
 
 use calicore_regions::{CName, Kind};
 use calicore_runtime::entry;
 
-/// The program's malloc may be replaced, annotated or locked, so we never call it.
+/// The program's malloc may be replaced, annotated or locked, so our memory is our own.
 #[global_allocator]
-static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+static ALLOCATOR: allocator::Private = allocator::Private;
 
 #[used]
 #[unsafe(link_section = ".init_array")]

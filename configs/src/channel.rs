@@ -59,7 +59,7 @@ impl Channel {
             "stderr" => Output::Stderr,
             name => {
                 let extension =
-                    extension.filter(|extension| !name.ends_with(extension) && name != "/dev/null");
+                    extension.filter(|extension| !name.ends_with(extension) && is_plain_name(name));
                 Output::File(format!("{name}{}", extension.unwrap_or_default()).into())
             }
         }
@@ -100,4 +100,10 @@ impl Channel {
         let default = || self.recipe.default_of(name).filter(|_| self.recipe.takes(name));
         self.given.get(name).map(String::as_str).or_else(default)
     }
+}
+
+/// Whether this names a file of the user's, and not a device, an open descriptor or a folder.
+fn is_plain_name(name: &str) -> bool {
+    let special = ["/dev/null", "/dev/full", "/dev/std", "/dev/tty", "/dev/fd/", "/proc/"];
+    !name.ends_with('/') && !special.iter().any(|prefix| name.starts_with(prefix))
 }

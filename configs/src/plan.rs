@@ -14,6 +14,8 @@ use crate::{Channel, ConfigError};
 pub struct Plan {
     /// How to sample; `None` if no channel needs samples.
     pub sampling: Option<Settings>,
+    /// Whether a forked child gets a sampler of its own.
+    pub follows_forks: bool,
     /// In the order of the config.
     pub channels: Vec<Channel>,
 }
@@ -95,7 +97,8 @@ impl Plan {
             });
         }
         channels.iter_mut().for_each(|channel| channel.given.extend(sampling.clone()));
-        Ok(Self { sampling: settings(&channels), channels })
+        let follows_forks = channels.iter().any(|channel| channel.option("sample.forks") == Some("true"));
+        Ok(Self { sampling: settings(&channels), follows_forks, channels })
     }
 }
 

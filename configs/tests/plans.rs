@@ -48,6 +48,8 @@ fn output_names_keep_their_text_and_get_one_extension() {
     assert_eq!(output(r#"sample-report(output="a,b)=\" ")"#), file("a,b)=\" "));
     assert_eq!(output("sample-profile(output=n=4.cali)"), file("n=4.cali"));
     assert_eq!(output("sample-profile(output=a,output.format=json-split)"), file("a.json"));
+    assert_eq!(output("sample-profile(output=/dev/stdout)"), file("/dev/stdout"));
+    assert_eq!(output("sample-profile(output=runs/)"), file("runs/"));
     assert_eq!(output("sample-profile(output=stdout)"), Output::Stdout);
 }
 

@@ -15,13 +15,15 @@ use crate::{Discreet, Kind, Name, Node, Region, fault};
 const SLOT_BITS: u32 = 11;
 
 pub(crate) struct Cache {
-    by_address: [Cell<Region>; 1 << SLOT_BITS],
+    /// Built on the heap: the thread's stack may be smaller than this.
+    by_address: Box<[Cell<Region>; 1 << SLOT_BITS]>,
     by_content: RefCell<HashTable<Region>>,
 }
 
 impl Cache {
     pub fn new() -> Self {
-        Self { by_address: std::array::from_fn(|_| Cell::new(Node::root())), by_content: RefCell::default() }
+        let slots = vec![Cell::new(Node::root()); 1 << SLOT_BITS].into_boxed_slice();
+        Self { by_address: slots.try_into().expect("the lengths are equal"), by_content: RefCell::default() }
     }
 
     /// The region `name` under `parent`, if the first level has it.

@@ -21,10 +21,18 @@ pub fn thread_id() -> u32 {
 /// Hides our work on one of the program's threads from the program.
 ///
 /// While it lives no signal handler runs, so none can re-enter a lock that we
-/// hold, and threads that we start block every signal. Dropping it restores `errno`.
+/// hold, and threads that we start block every signal. The thread cannot be cancelled
+/// in our system calls. Dropping it restores `errno`.
 pub struct Discreet {
     errno: libc::c_int,
     mask: libc::sigset_t,
+    cancel_state: libc::c_int,
+}
+
+const PTHREAD_CANCEL_DISABLE: libc::c_int = 1;
+
+unsafe extern "C" {
+    fn pthread_setcancelstate(state: libc::c_int, earlier: *mut libc::c_int) -> libc::c_int;
 }
 
 impl Discreet {
@@ -36,7 +44,9 @@ impl Discreet {
             let errno = *libc::__errno_location();
             libc::sigfillset(all.as_mut_ptr());
             libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), mask.as_mut_ptr());
-            Self { errno, mask: mask.assume_init() }
+            let mut cancel_state = 0;
+            pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut cancel_state);
+            Self { errno, mask: mask.assume_init(), cancel_state }
         }
     }
 }
@@ -45,6 +55,7 @@ impl Drop for Discreet {
     fn drop(&mut self) {
         // SAFETY: `mask` is the set that `begin` read, and errno is this thread's.
         unsafe {
+            pthread_setcancelstate(self.cancel_state, &mut 0);
             libc::pthread_sigmask(libc::SIG_SETMASK, &self.mask, std::ptr::null_mut());
             *libc::__errno_location() = self.errno;
         }

@@ -5,9 +5,11 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::launch;
+use crate::streams::write_all;
 
 /// The file that a channel writes at the end.
 #[derive(Clone, Debug)]
@@ -54,10 +56,16 @@ impl Destination {
         let path = self.path();
         make_folders(&path)?;
         if append || self.is_stream() {
-            return File::options().append(true).create(true).open(&path)?.write_all(bytes);
+            // Opening a named pipe that nobody reads fails this way, and does not hang the exit.
+            let file =
+                File::options().append(true).create(true).custom_flags(libc::O_NONBLOCK).open(&path)?;
+            return write_all(file.as_raw_fd(), bytes);
         }
         // Through a link, the file that it leads to is replaced.
         let path = fs::canonicalize(&path).unwrap_or(path);
+        if path.is_symlink() {
+            return fs::write(&path, bytes);
+        }
         let mut name = OsString::from(format!(".calicore-{}-", std::process::id()));
         name.push(calicore_regions::now_ns().to_string());
         let draft = path.with_file_name(name);

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use calicore_regions::{Discreet, Ignored, Kind, Name, Scope, ThreadRegions, with_new_thread, with_thread};
 
-use crate::{launch, messages, process};
+use crate::{launch, process, streams};
 
 /// Opens a region.
 #[inline(always)]
@@ -53,16 +53,28 @@ pub fn is_initialized() -> bool {
 
 /// For the library's constructor: starts measuring if `calicore run` asked for it.
 pub fn on_load() {
-    if launch::config().is_some() {
-        discreetly(process::start_preloaded);
-    }
+    discreetly(|| {
+        // Now, so that the report comes after the destructors of the program's static objects.
+        process::register_handlers();
+        if launch::config().is_some() {
+            process::start_preloaded();
+        }
+    });
+}
+
+/// For an allocator that has run out of memory. On our own threads it ends the measurement, and not the program.
+pub fn out_of_memory() {
+    calicore_sampler::give_up_if_ours(|| {
+        let message = b"calicore: out of memory; there will be no profile\nhelp: raise `ulimit -v`\n";
+        streams::STDERR.write_last_words(message);
+    });
 }
 
 /// Says once that calicore has a fault.
 pub fn report_fault(detail: &str) {
     static SAID: AtomicBool = AtomicBool::new(false);
     if !SAID.swap(true, Ordering::Relaxed) {
-        messages::say(&format!(
+        streams::say(&format!(
             "internal fault; the profile may be incomplete, and the program runs on: {detail}\nhelp: please report this"
         ));
     }

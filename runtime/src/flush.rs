@@ -8,8 +8,8 @@ use calicore_sampler::{Recording, Settings};
 use calicore_viewer::{Summary, join_sections};
 
 use crate::destination::Destination;
-use crate::messages::{say, write_stderr, write_stdout};
 use crate::stacks::Names;
+use crate::streams::{STDERR, STDOUT, say};
 use crate::{records, summary};
 
 /// A descendant that used less CPU time than this, and has no regions, is a helper and stays silent.
@@ -22,6 +22,7 @@ pub struct Run {
     /// Whether this process descends from the one that the user started.
     pub descendant: bool,
     pub forked: bool,
+    pub follows_forks: bool,
     /// From the start, and not said yet.
     pub warnings: Vec<String>,
     /// Whether process scope would bring workers' samples into regions.
@@ -66,8 +67,11 @@ pub fn flush(run: &Run, recording: &Recording) {
             }
         };
         let failure = match sink {
-            Sink::Stderr => write_stderr(&bytes).ok().and(None),
-            Sink::Stdout => write_stdout(&bytes).err().map(|error| ("standard output".to_owned(), error)),
+            Sink::Stderr => {
+                to_stderr(&bytes);
+                None
+            }
+            Sink::Stdout => STDOUT.write(&bytes).err().map(|error| ("standard output".to_owned(), error)),
             Sink::File(destination) => {
                 let (path, append) =
                     (destination.path(), channel.appends() || written.contains(&destination.named()));
@@ -79,8 +83,15 @@ pub fn flush(run: &Run, recording: &Recording) {
             say(&format!(
                 "cannot write {place}: {error}; the report follows here\nhelp: give an output with room, that you may write"
             ));
-            _ = write_stderr(&bytes);
+            to_stderr(&bytes);
         }
+    }
+}
+
+/// A daemon has no way left to standard error, so its report goes to `calicore.PID.txt`.
+fn to_stderr(bytes: &[u8]) {
+    if STDERR.write(bytes).is_err_and(|error| error.raw_os_error() == Some(libc::EBADF)) {
+        _ = Destination::new("calicore.txt".as_ref()).write(bytes, true);
     }
 }
 
@@ -90,6 +101,8 @@ pub fn render(channel: &Channel, summary: &Summary, profile: &Profile) -> Result
     let is_empty = channel.has_header() && summary.samples == 0.0 && summary.waiting_seconds < 0.005;
     let queries = if is_empty { Vec::new() } else { channel.queries(summary.measured()) };
     let answers = queries.iter().map(|query| answer(query, profile)).collect::<Result<Vec<_>, _>>()?;
+    let has_rows = |table: &Vec<u8>| table.iter().filter(|&&byte| byte == b'\n').nth(1).is_some();
+    let answers = answers.into_iter().filter(|table| !channel.has_header() || has_rows(table));
     Ok(join_sections(header.into_iter().chain(answers)))
 }
 

@@ -1,12 +1,12 @@
 //! Follows `fork`: the child finds our locks free, and starts with an empty profile.
 
 use std::cell::UnsafeCell;
-use std::sync::{MutexGuard, Once};
+use std::sync::MutexGuard;
 
 use calicore_regions::{Discreet, ForkGuard, lock};
 
 use crate::process::{PROCESS, Process};
-use crate::{entry, messages};
+use crate::{entry, streams};
 
 /// Released in the order of the fields.
 struct Held {
@@ -22,14 +22,13 @@ unsafe impl Sync for Shelf {}
 
 static SHELF: Shelf = Shelf(UnsafeCell::new(None));
 
-pub fn prepare_for_forks() {
-    static REGISTERED: Once = Once::new();
+pub fn register_handlers() {
     // SAFETY: the block is freed once, and the library is never unloaded, so the handlers stay mapped.
-    REGISTERED.call_once(|| unsafe {
+    unsafe {
         // A replaced malloc registers its handlers on first use. They must run before ours starts threads.
         libc::free(std::hint::black_box(libc::malloc(1)));
         libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child));
-    });
+    }
 }
 
 extern "C" fn before() {
@@ -50,7 +49,7 @@ extern "C" fn in_parent() {
 extern "C" fn in_child() {
     if let Some(Held { regions, mut process, _discreet }) = take() {
         regions.enter_child();
-        messages::release_stderr();
+        streams::STDERR.release();
         entry::discreetly(|| process.restart_in_child());
         drop(process);
     }

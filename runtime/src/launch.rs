@@ -11,13 +11,15 @@ pub const PID: &str = "CALICORE_RUN_PID";
 pub const FOLDER: &str = "CALICORE_RUN_FOLDER";
 /// The warnings that `calicore run` has printed, which no process repeats.
 pub const SAID: &str = "CALICORE_RUN_SAID";
+/// Which files the launched process had as standard output and error, as [`streams`] gives it.
+pub const STREAMS: &str = "CALICORE_RUN_STREAMS";
 
 /// Programs that start MPI ranks.
 pub const MPI_LAUNCHERS: &str = "mpirun mpiexec orterun prterun srun aprun jsrun lrun ibrun";
 /// Programs that only lead to others.
 const ON_THE_WAY: &str = "sh ash bash dash ksh ksh93 mksh zsh csh tcsh bsd-csh fish env time timeout nice nohup \
     setsid stdbuf taskset numactl chrt ionice setarch setpriv prlimit runuser xargs hwloc-bind ssh \
-    orted prted prte hydra_pmi_proxy hydra_bstrap_proxy calicore cali-query";
+    orted prted prte hydra_pmi_proxy hydra_bstrap_proxy calicore";
 
 /// Whether `list` has the program `name`, with or without a suffix as in `mpirun.openmpi`.
 pub fn lists(list: &str, name: &str) -> bool {
@@ -32,6 +34,17 @@ pub(crate) fn config() -> Option<String> {
 /// Whether `calicore run` started some other process, from which this one descends.
 pub(crate) fn is_descendant() -> bool {
     config().is_some() && env::var(PID).is_ok_and(|pid| pid != std::process::id().to_string())
+}
+
+/// The value of [`STREAMS`]. It also prepares those files for reports that descendants add to them.
+pub fn streams() -> String {
+    [1, 2].map(crate::streams::share).join(" ")
+}
+
+/// The launched process, and the identity that its descriptor 1 or 2 had.
+pub(crate) fn origin(descriptor: i32) -> Option<(u32, String)> {
+    let streams = config().and(env::var(STREAMS).ok())?;
+    Some((env::var(PID).ok()?.parse().ok()?, streams.split(' ').nth(descriptor as usize - 1)?.to_owned()))
 }
 
 pub(crate) fn has_said(warning: &str) -> bool {

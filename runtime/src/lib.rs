@@ -17,10 +17,10 @@ pub mod entry;
 mod flush;
 mod fork;
 pub mod launch;
-mod messages;
 mod process;
 mod records;
 mod stacks;
+mod streams;
 mod summary;
 
 pub use api::{Guard, config_set, init, region};

@@ -9,7 +9,7 @@ use calicore_sampler::{Layout, Sampler, Settings, run_aside};
 
 use crate::destination::{Destination, check_output};
 use crate::flush::{Run, Sink, Target, flush};
-use crate::messages::{self, say};
+use crate::streams::{self, STDERR, STDOUT, say};
 use crate::{entry, fork, launch};
 
 pub static PROCESS: Mutex<Process> =
@@ -29,9 +29,19 @@ struct Session {
     sampler: Option<Sampler>,
 }
 
+/// Registers the handlers for `fork` and `exit`, once.
+pub fn register_handlers() {
+    static REGISTERED: Once = Once::new();
+    REGISTERED.call_once(|| {
+        fork::register_handlers();
+        // SAFETY: the library is never unloaded, so the handler stays mapped.
+        unsafe { libc::atexit(at_exit) };
+    });
+}
+
 /// Changes a variable, if it has not been read yet.
 pub fn configure(name: &str, value: &str, change: impl FnOnce(&mut Variables)) {
-    fork::prepare_for_forks();
+    register_handlers();
     let mut process = lock(&PROCESS);
     let before = process.variables.get(name);
     change(&mut process.variables);
@@ -49,7 +59,7 @@ pub fn is_initialized() -> bool {
 
 /// Fixes the scope and starts measuring, unless that has happened.
 pub fn initialize() -> Scope {
-    fork::prepare_for_forks();
+    register_handlers();
     let mut process = lock(&PROCESS);
     if let Some(scope) = process.scope {
         return scope;
@@ -65,10 +75,6 @@ pub fn initialize() -> Scope {
 /// Starts measuring a program under `calicore run`.
 pub fn start_preloaded() {
     if !launch::is_on_the_way() {
-        fork::prepare_for_forks();
-        if !launch::is_descendant() {
-            messages::keep_stderr();
-        }
         lock(&PROCESS).start();
     }
 }
@@ -78,8 +84,11 @@ impl Process {
         if std::mem::replace(&mut self.started, true) {
             return;
         }
-        let Some(config) = launch::config().or_else(|| self.variables.get("CALI_CONFIG")) else { return };
-        let plan = match Plan::parse(&config) {
+        let config = launch::config().or_else(|| self.variables.get("CALI_CONFIG"));
+        let Some(config) = config.filter(|config| !config.trim().is_empty()) else { return };
+        // The caller's stack may be too small for the parsers.
+        let Some(plan) = run_aside(move || Plan::parse(&config)) else { return };
+        let plan = match plan {
             Ok(plan) => plan,
             Err(error) => {
                 return say(&format!("the program runs unprofiled, because of its config: {error}"));
@@ -87,8 +96,14 @@ impl Process {
         };
         let Some(settings) = plan.sampling else { return };
         let descendant = launch::is_descendant();
+        STDOUT.note();
+        STDERR.note();
+        if !descendant {
+            STDERR.keep();
+        }
         let mut run = Run {
             settings,
+            follows_forks: plan.follows_forks,
             targets: Vec::new(),
             descendant,
             forked: false,
@@ -100,9 +115,6 @@ impl Process {
             run.targets.push(Target { channel, sink });
         }
         self.session = Some(Session::start(run));
-        static AT_EXIT: Once = Once::new();
-        // SAFETY: the library is never unloaded, so the handler stays mapped.
-        AT_EXIT.call_once(|| _ = unsafe { libc::atexit(at_exit) });
     }
 
     /// In a forked child, where the parent's sampler has no threads: starts an empty one.
@@ -110,6 +122,9 @@ impl Process {
         let Some(Session { mut run, sampler }) = self.session.take() else { return };
         let Some(parents) = sampler else { return };
         std::mem::forget(parents);
+        if !run.follows_forks {
+            return;
+        }
         (run.descendant, run.forked) = (true, true);
         // Most children soon call exec, and the parent holds the user's share of locked memory.
         run.settings = Settings { layout: run.settings.layout.or(Some(Layout::Thread)), ..run.settings };
@@ -174,18 +189,15 @@ extern "C" fn at_exit() {
         let mut process = lock(&PROCESS);
         let Some(Session { mut run, sampler: Some(sampler) }) = process.session.take() else { return };
         run.hints_at_scope = annotated() && process.scope == Some(Scope::Thread);
-        drop(process);
-        match sampler.finish() {
-            Some(recording) => {
-                ended = Some((run, recording)).filter(|(run, recording)| !run.stays_silent(recording))
-            }
-            None => entry::report_fault("the samples are lost"),
-        }
+        streams::flush_stdout();
+        ended = Some((run, sampler));
     });
-    // Signals are not blocked from here on, so that the user can still end a slow report.
-    if let Some((run, recording)) = ended {
+    if let Some((run, sampler)) = ended {
         let _ignored = calicore_regions::Ignored::begin();
-        messages::flush_stdout();
-        run_aside(move || flush(&run, &recording));
+        sampler.finish(move |recording| match recording {
+            Some(recording) if run.stays_silent(&recording) => {}
+            Some(recording) => flush(&run, &recording),
+            None => entry::report_fault("the samples are lost"),
+        });
     }
 }

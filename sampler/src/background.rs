@@ -8,12 +8,78 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use calicore_regions::{Discreet, Ignored, lock};
 
-/// Untouched pages cost nothing. The C library takes the program's thread-local data out of this too.
-const STACK_BYTES: usize = 8 << 20;
+use crate::bell::Bell;
+
+static GIVEN_UP: AtomicBool = AtomicBool::new(false);
+
+/// What one of our threads is for.
+#[derive(Clone, Copy)]
+pub enum Role {
+    Anchor,
+    Keeper,
+    Collector,
+    Aside,
+}
+
+impl Role {
+    fn name(self) -> &'static CStr {
+        match self {
+            Self::Anchor => c"calicore-anchor",
+            Self::Keeper => c"calicore-keeper",
+            Self::Collector => c"calicore-ring",
+            Self::Aside => c"calicore-aside",
+        }
+    }
+
+    /// No more than is needed, because jobs run under `ulimit -v`. The anchor may run the program's exit handlers.
+    fn stack_bytes(self) -> usize {
+        // The C library takes the program's thread-local data out of each stack.
+        static THREAD_DATA_BYTES: LazyLock<usize> = LazyLock::new(thread_data_bytes);
+        *THREAD_DATA_BYTES + if matches!(self, Self::Keeper | Self::Collector) { 1 << 20 } else { 8 << 20 }
+    }
+}
+
+fn thread_data_bytes() -> usize {
+    unsafe extern "C" fn add(object: *mut libc::dl_phdr_info, _: usize, sum: *mut c_void) -> libc::c_int {
+        // SAFETY: the loader passes a loaded object with its headers, and `sum` is the number below.
+        unsafe {
+            let headers = std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into());
+            let data = headers.iter().filter(|header| header.p_type == libc::PT_TLS);
+            *sum.cast::<u64>() += data.map(|header| header.p_memsz + header.p_align).sum::<u64>();
+        }
+        0
+    }
+    let mut sum = 0_u64;
+    // SAFETY: `add` gets the pointer that it expects.
+    unsafe { libc::dl_iterate_phdr(Some(add), ptr::from_mut(&mut sum).cast()) };
+    sum as usize
+}
+
+/// For an allocator that has run out of memory, where Rust would abort the program. On one of our threads this
+/// calls `last_words` and never returns, and nothing waits for our threads any more. Elsewhere it does nothing.
+pub fn give_up_if_ours(last_words: impl FnOnce()) {
+    let mut name = [0_u8; 16];
+    // SAFETY: a thread's name has at most 16 bytes.
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+    let roles = [Role::Anchor, Role::Keeper, Role::Collector, Role::Aside];
+    if roles.iter().any(|role| name.starts_with(role.name().to_bytes_with_nul())) {
+        if !GIVEN_UP.swap(true, Ordering::Relaxed) {
+            last_words();
+        }
+        loop {
+            std::thread::sleep(std::time::Duration::from_secs(3600));
+        }
+    }
+}
+
+pub fn has_given_up() -> bool {
+    GIVEN_UP.load(Ordering::Relaxed)
+}
 
 type Work = Box<dyn FnOnce() + Send>;
 
@@ -21,26 +87,19 @@ type Work = Box<dyn FnOnce() + Send>;
 pub struct Background(libc::pthread_t);
 
 impl Background {
-    pub fn start(name: &'static CStr, work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
+    pub fn start(role: Role, work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
         let work: *mut Work = Box::into_raw(Box::new(Box::new(move || {
             // SAFETY: the name is a terminated string.
-            unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+            unsafe { libc::prctl(libc::PR_SET_NAME, role.name().as_ptr()) };
             work();
         })));
         let _discreet = Discreet::begin();
-        let (mut attributes, mut thread, mut default_bytes) = (MaybeUninit::uninit(), 0, 0);
+        let (mut attributes, mut thread, stack_bytes) = (MaybeUninit::uninit(), 0, role.stack_bytes());
         // SAFETY: `attributes` is initialized first and destroyed last, and the thread takes over `work`.
         let error = unsafe {
             libc::pthread_attr_init(attributes.as_mut_ptr());
-            libc::pthread_attr_getstacksize(attributes.as_ptr(), &mut default_bytes);
-            let mut error = libc::EINVAL;
-            // The second size is for a program whose thread-local data does not fit the first.
-            for bytes in [STACK_BYTES, default_bytes] {
-                if error == libc::EINVAL {
-                    libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), bytes);
-                    error = libc::pthread_create(&mut thread, attributes.as_ptr(), run, work.cast());
-                }
-            }
+            libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), stack_bytes);
+            let error = libc::pthread_create(&mut thread, attributes.as_ptr(), run, work.cast());
             libc::pthread_attr_destroy(attributes.as_mut_ptr());
             error
         };
@@ -74,22 +133,21 @@ extern "C" fn run(work: *mut c_void) -> *mut c_void {
     ptr::null_mut()
 }
 
-/// Runs `work` on a thread of ours and waits for it, or on this one if none can start.
+/// Runs `work` on a new thread and waits for it, or on this one if none can start. `None` if it failed.
 ///
-/// That gives it a large stack whatever the caller's is, and a `SIGPIPE` or `SIGXFSZ`
-/// that it causes ends with that thread. `None` if it panicked.
+/// That gives it a large stack, whatever the caller's is.
 pub fn run_aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
-    let task = Arc::new(Mutex::new((Some(work), None)));
+    let task = Arc::new((Bell::default(), Mutex::new((Some(work), None))));
     let run = {
         let task = Arc::clone(&task);
         move || {
-            let (work, result) = &mut *lock(&task);
-            *result = work.take().map(|work| work());
+            let (work, result) = &mut *lock(&task.1);
+            *result = work.take().and_then(|work| catch_unwind(AssertUnwindSafe(work)).ok());
+            task.0.ring();
         }
     };
-    match Background::start(c"calicore-report", run.clone()) {
-        Ok(thread) => thread.join(),
-        Err(_) => _ = catch_unwind(AssertUnwindSafe(run)),
-    }
-    lock(&task).1.take()
+    let thread = Background::start(Role::Aside, run.clone()).inspect_err(|_| run());
+    task.0.await_first_ring()?;
+    thread.into_iter().for_each(Background::join);
+    lock(&task.1).1.take()
 }

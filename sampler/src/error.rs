@@ -57,7 +57,7 @@ impl StartError {
     }
 
     pub(crate) fn no_thread(source: io::Error) -> Self {
-        Self::system("start a thread", "raise `ulimit -u` or the job's limit on tasks")(source)
+        Self::system("start a thread", "raise `ulimit -u`, `ulimit -v` or the job's limit on tasks")(source)
     }
 
     /// This error as a warning that says what happens `instead`.

@@ -5,26 +5,23 @@
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use calicore_regions::{Discreet, lock, now_ns, set_observer, thread_id};
-use calicore_topology::Topology;
+use calicore_regions::{lock, now_ns, set_observer};
 
 use crate::background::Background;
-use crate::bell::Bell;
+use crate::desk::{Desk, Moment};
 use crate::perf::Perf;
 use crate::recording::Harvest;
 use crate::timer::Timers;
-use crate::{CpuTime, Method, Recording, Settings, Source, StartError, descriptors, procfs};
+use crate::{Method, Recording, Settings, Source, StartError, descriptors, procfs};
 
 /// How often the keeper looks for threads: soon after a new one, and otherwise.
 const SEARCH: [Duration; 2] = [Duration::from_millis(2), Duration::from_millis(32)];
-/// How often it checks that the program still has a thread.
-const IDLE: Duration = Duration::from_secs(1);
-/// The longest that the program waits for the keeper.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// How often it checks that the program still has a thread: an eighth of the run so far, within these bounds.
+const IDLE: [Duration; 2] = [Duration::from_millis(25), Duration::from_secs(1)];
 
 /// A way to get samples. Only the keeper calls it.
 pub(crate) trait Driver {
@@ -38,87 +35,6 @@ pub(crate) trait Driver {
     fn tend(&mut self);
     /// Stops sampling, and gives what happened up to `end_ns`.
     fn harvest(&mut self, end_ns: u64) -> Harvest;
-}
-
-/// What the keeper shares with all other threads.
-#[derive(Default)]
-pub(crate) struct Desk {
-    /// Wakes the keeper.
-    pub bell: Bell,
-    /// Set when one of our threads has panicked.
-    pub failed: AtomicBool,
-    mail: Mutex<Mail>,
-    answered: Condvar,
-}
-
-#[derive(Default)]
-struct Mail {
-    /// The ids of our threads.
-    own: Vec<u32>,
-    started: Option<Result<Vec<String>, StartError>>,
-    /// Threads that wait to be adopted.
-    newcomers: Vec<u32>,
-    finish: Option<Moment>,
-    /// Set once the keeper is done, to `None` if it has nothing to give.
-    recording: Option<Option<Recording>>,
-}
-
-/// The clocks at the start or the end.
-struct Moment {
-    time_ns: u64,
-    cpu: CpuTime,
-    own_ns: u64,
-}
-
-impl Desk {
-    /// Starts a thread that is never sampled, and waits until it is known as ours.
-    pub fn employ(
-        self: &Arc<Self>,
-        name: &'static std::ffi::CStr,
-        work: impl FnOnce() + Send + 'static,
-    ) -> Result<Background, StartError> {
-        let (desk, before) = (Arc::clone(self), lock(&self.mail).own.len());
-        let thread = Background::start(name, move || {
-            desk.answer(|mail| mail.own.push(thread_id()));
-            if catch_unwind(AssertUnwindSafe(work)).is_err() {
-                desk.failed.store(true, Ordering::Relaxed);
-                desk.bell.ring();
-            }
-        });
-        let thread = thread.map_err(StartError::no_thread)?;
-        self.await_answer(|mail| (mail.own.len() > before).then_some(()));
-        Ok(thread)
-    }
-
-    /// Waits until the keeper has adopted `thread`, so that its first region is sampled from its start.
-    pub fn introduce(&self, thread: u32) {
-        lock(&self.mail).newcomers.push(thread);
-        self.bell.ring();
-        self.await_answer(|mail| {
-            (mail.recording.is_some() || !mail.newcomers.contains(&thread)).then_some(())
-        });
-    }
-
-    fn answer(&self, write: impl FnOnce(&mut Mail)) {
-        write(&mut lock(&self.mail));
-        self.answered.notify_all();
-    }
-
-    fn await_answer<T>(&self, mut read: impl FnMut(&mut Mail) -> Option<T>) -> Option<T> {
-        let mut answer = None;
-        let waiting = self.answered.wait_timeout_while(lock(&self.mail), PATIENCE, |mail| {
-            answer = read(mail);
-            answer.is_none()
-        });
-        drop(waiting.unwrap_or_else(PoisonError::into_inner));
-        answer
-    }
-
-    fn moment(&self) -> Moment {
-        let own_ns =
-            lock(&self.mail).own.iter().map(|&thread| procfs::clock_ns(procfs::cpu_clock(thread))).sum();
-        Moment { time_ns: now_ns(), cpu: CpuTime::of_this_process(), own_ns }
-    }
 }
 
 /// What a driver starts from.
@@ -136,67 +52,9 @@ pub(crate) struct Job {
     pub helpers: Vec<Background>,
 }
 
-/// A running sampler. A process has at most one at a time.
-pub struct Sampler {
-    desk: Arc<Desk>,
-    /// What is done differently from what was asked, each with its cause and a remedy.
-    pub warnings: Vec<String>,
-}
-
-impl Sampler {
-    /// Starts sampling every thread of this process.
-    pub fn start(settings: &Settings) -> Result<Self, StartError> {
-        let _discreet = Discreet::begin();
-        let desk = Arc::new(Desk::default());
-        // Here, not on the keeper: hwloc may need the dynamic loader's lock, which this thread may hold.
-        let topology = Topology::of_this_machine();
-        let job = Job {
-            settings: settings.clone(),
-            desk: Arc::clone(&desk),
-            starter: thread_id(),
-            // SAFETY: the call has no preconditions.
-            home_cpu: unsafe { libc::sched_getcpu() }.max(0) as u32,
-            older: Vec::new(),
-            warnings: Vec::new(),
-            helpers: Vec::new(),
-        };
-        // After `pthread_exit` in main, the last thread to end runs the program's exit handlers. This
-        // one outlasts our others and keeps the program's descriptors, which those handlers need.
-        desk.employ(c"calicore", move || {
-            let desk = Arc::clone(&job.desk);
-            match desk.employ(c"calicore-keeper", move || keep(job, topology.map_err(StartError::from))) {
-                Ok(keeper) => keeper.join(),
-                Err(error) => desk.answer(|mail| mail.started = Some(Err(error))),
-            }
-            let fault = StartError::system("start the sampler", "please report this")(std::io::Error::other(
-                "a fault",
-            ));
-            desk.answer(|mail| {
-                _ = (mail.started.get_or_insert(Err(fault)), mail.recording.get_or_insert(None))
-            });
-        })?;
-        let started = desk.await_answer(|mail| mail.started.take());
-        let warnings =
-            started.unwrap_or_else(|| Err(StartError::no_thread(std::io::ErrorKind::TimedOut.into())))?;
-        Ok(Self { desk, warnings })
-    }
-
-    /// Stops sampling. `None` if a fault of ours destroyed the samples.
-    pub fn finish(self) -> Option<Recording> {
-        let _discreet = Discreet::begin();
-        let end = self.desk.moment();
-        lock(&self.desk.mail).finish = Some(end);
-        self.desk.bell.ring();
-        self.desk.await_answer(|mail| mail.recording.as_mut().map(Option::take)).flatten()
-    }
-}
-
-fn start_driver(
-    job: &mut Job,
-    topology: Result<Topology, StartError>,
-) -> Result<Box<dyn Driver>, StartError> {
+fn start_driver(job: &mut Job) -> Result<Box<dyn Driver>, StartError> {
     if job.settings.source != Some(Source::Timer) {
-        match topology.and_then(|topology| Perf::start(job, &topology)) {
+        match Perf::start(job) {
             Ok(perf) => return Ok(Box::new(perf)),
             Err(error) if job.settings.source.is_some() => return Err(error),
             Err(error) => job.warnings = vec![error.with_outcome("sampling with CPU-time timers instead")],
@@ -205,12 +63,13 @@ fn start_driver(
     Ok(Box::new(Timers::start(job)?))
 }
 
-fn keep(mut job: Job, topology: Result<Topology, StartError>) {
+/// The body of the keeper's thread.
+pub fn keep(mut job: Job) {
     descriptors::leave_the_programs_table();
     let desk = Arc::clone(&job.desk);
     let own = lock(&desk.mail).own.clone();
     job.older = procfs::threads().into_iter().filter(|id| *id != job.starter && !own.contains(id)).collect();
-    match start_driver(&mut job, topology) {
+    match start_driver(&mut job) {
         Ok(driver) => {
             let mut keeper = Keeper { desk: &desk, driver, known: BTreeSet::new() };
             if keeper.driver.needs_adoptions() {
@@ -218,7 +77,7 @@ fn keep(mut job: Job, topology: Result<Topology, StartError>) {
             }
             let start = desk.moment();
             desk.answer(|mail| mail.started = Some(Ok(std::mem::take(&mut job.warnings))));
-            let end = catch_unwind(AssertUnwindSafe(|| keeper.serve())).unwrap_or_else(|_| {
+            let end = catch_unwind(AssertUnwindSafe(|| keeper.serve(start.time_ns))).unwrap_or_else(|_| {
                 desk.failed.store(true, Ordering::Relaxed);
                 desk.moment()
             });
@@ -239,7 +98,7 @@ struct Keeper<'a> {
 
 impl Keeper<'_> {
     /// Returns when sampling has to end.
-    fn serve(&mut self) -> Moment {
+    fn serve(&mut self, start_ns: u64) -> Moment {
         let (mut pause, mut next_search_ns, mut next_check_ns) = (SEARCH[0], 0, 0);
         loop {
             let heard = self.desk.bell.rings();
@@ -256,8 +115,9 @@ impl Keeper<'_> {
                 return end;
             }
             let now = now_ns();
+            let idle = Duration::from_nanos((now - start_ns) / 8).clamp(IDLE[0], IDLE[1]);
             if now >= next_check_ns {
-                next_check_ns = now + IDLE.as_nanos() as u64;
+                next_check_ns = now + idle.as_nanos() as u64;
                 if procfs::threads_after_main()
                     .is_some_and(|threads| threads <= lock(&self.desk.mail).own.len())
                 {
@@ -268,7 +128,7 @@ impl Keeper<'_> {
                 return self.desk.moment();
             }
             if !self.driver.needs_adoptions() {
-                pause = IDLE;
+                pause = idle;
             } else if now >= next_search_ns {
                 pause = if self.search() { SEARCH[0] } else { (2 * pause).min(SEARCH[1]) };
                 next_search_ns = now + pause.as_nanos() as u64;

@@ -7,7 +7,9 @@
 mod arch;
 mod background;
 mod bell;
+mod control;
 mod descriptors;
+mod desk;
 mod error;
 mod event;
 mod keeper;
@@ -23,10 +25,10 @@ mod tally;
 mod timer;
 mod unwind;
 
-pub use background::run_aside;
+pub use background::{give_up_if_ours, run_aside};
+pub use control::Sampler;
 pub use error::StartError;
 pub use event::{Event, UnknownEvent};
-pub use keeper::Sampler;
 pub use limits::Limits;
 pub use modules::{Frame, Module, Place};
 pub use perf::{Abilities, abilities};

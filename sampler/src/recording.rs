@@ -58,18 +58,23 @@ pub struct CpuTime {
     pub user_seconds: f64,
     /// In the kernel, on its behalf.
     pub kernel_seconds: f64,
+    /// In child processes that have ended and were waited for.
+    pub children_seconds: f64,
 }
 
 impl CpuTime {
     pub(crate) fn of_this_process() -> Self {
-        let mut usage = MaybeUninit::<libc::rusage>::zeroed();
-        // SAFETY: `usage` is a valid place for the result, and zeroes are a valid value.
-        let usage = unsafe {
-            libc::getrusage(libc::RUSAGE_SELF, usage.as_mut_ptr());
-            usage.assume_init()
-        };
-        let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 * 1e-6;
-        Self { user_seconds: seconds(usage.ru_utime), kernel_seconds: seconds(usage.ru_stime) }
+        let [[user_seconds, kernel_seconds], children] =
+            [libc::RUSAGE_SELF, libc::RUSAGE_CHILDREN].map(|whose| {
+                let mut usage = MaybeUninit::<libc::rusage>::zeroed();
+                // SAFETY: `usage` is a valid place for the result, and zeroes are a valid value.
+                let usage = unsafe {
+                    libc::getrusage(whose, usage.as_mut_ptr());
+                    usage.assume_init()
+                };
+                [usage.ru_utime, usage.ru_stime].map(|time| time.tv_sec as f64 + time.tv_usec as f64 * 1e-6)
+            });
+        Self { user_seconds, kernel_seconds, children_seconds: children.iter().sum() }
     }
 
     /// The time since `start`, without `own_seconds`, which come out of both parts in proportion.
@@ -77,10 +82,11 @@ impl CpuTime {
         let (user, kernel) =
             (self.user_seconds - start.user_seconds, self.kernel_seconds - start.kernel_seconds);
         let share = if user + kernel > own_seconds { 1.0 - own_seconds / (user + kernel) } else { 0.0 };
-        Self { user_seconds: user * share, kernel_seconds: kernel * share }
+        let children_seconds = self.children_seconds - start.children_seconds;
+        Self { user_seconds: user * share, kernel_seconds: kernel * share, children_seconds }
     }
 
-    /// Both parts.
+    /// In the program and in the kernel.
     pub fn total_seconds(self) -> f64 {
         self.user_seconds + self.kernel_seconds
     }

@@ -150,6 +150,34 @@ static void forks(void) {
     CALI_MARK_END("outer");
 }
 
+static void *small(void *unused) {
+    busy_in("small", SECONDS);
+    exit(unused != NULL);
+}
+
+static void on_the_smallest_stack(void) {
+    pthread_t thread;
+    pthread_attr_t attributes;
+    CHECK(pthread_attr_init(&attributes) == 0 && pthread_attr_setstacksize(&attributes, 24 * 1024) == 0);
+    CHECK(pthread_create(&thread, &attributes, small, NULL) == 0 && pthread_join(thread, NULL) == 0);
+}
+
+static void *doomed(void *unused) {
+    pthread_cancel(pthread_self());
+    CALI_MARK_BEGIN("doomed");
+    CALI_MARK_END("misspelt");
+    stop = 1;
+    pthread_testcancel();
+    return unused;
+}
+
+static void cancelled(void) {
+    void *result;
+    CHECK(pthread_join(spawn(doomed, NULL), &result) == 0 && result == PTHREAD_CANCELED && stop);
+}
+
+static void clean_up(void) { busy_in("clean-up", SECONDS); }
+
 int main(int argc, char **argv) {
     CHECK(argc >= 2 && !cali_is_initialized());
     const char *name = argv[1];
@@ -162,6 +190,10 @@ int main(int argc, char **argv) {
     if (!strcmp(name, "faults")) faults();
     if (!strcmp(name, "mistakes")) mistakes();
     if (!strcmp(name, "forks")) forks();
+    if (!strcmp(name, "small-stack")) on_the_smallest_stack();
+    if (!strcmp(name, "cancelled")) cancelled();
+    if (!strcmp(name, "clean-up")) atexit(clean_up), cali_init();
+    if (!strcmp(name, "closes-stderr")) macros(), fclose(stderr);
     if (!strcmp(name, "init")) cali_init(), burn(SECONDS);
     if (!strcmp(name, "worker")) {
         CALI_WRAP_STATEMENT("parallel", pthread_join(spawn(plain, NULL), NULL));

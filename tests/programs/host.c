@@ -107,6 +107,41 @@ static void reuses_stderr(void) {
     burn(0.1);
 }
 
+static void becomes_a_daemon(void) {
+    int status;
+    if (fork() == 0) {
+        close(0), close(1), close(2);
+        CHECK(open("/dev/null", O_RDONLY) == 0 && dup(0) == 1);
+        reuses_stderr();
+        exit(0);
+    }
+    CHECK(wait(&status) > 0 && status == 0);
+}
+
+static void leave(int signal) { exit(signal == SIGALRM ? 0 : 1); }
+
+/* The signal nearly always finds the allocator's lock held. */
+static void exits_from_a_handler(void) {
+    void *blocks[64] = {0};
+    signal(SIGALRM, leave);
+    ualarm(50000, 0);
+    for (unsigned round = 0;; round++) {
+        free(blocks[round % 64]);
+        blocks[round % 64] = malloc(2000 + round * 37 % 9000);
+    }
+}
+
+static void delegates(void) {
+    if (fork() == 0)
+        burn(0.3), _exit(0);
+    CHECK(wait(NULL) > 0);
+}
+
+static void *short_lived(void *unused) {
+    burn(0.017);
+    return unused;
+}
+
 static void *last_thread(void *unused) {
     burn(0.3);
     printf("last words\n");
@@ -134,6 +169,12 @@ int main(int argc, char **argv) {
     if (!strcmp(name, "state")) state(errno_at_start);
     if (!strcmp(name, "closes-everything")) closes_everything();
     if (!strcmp(name, "reuses-stderr")) reuses_stderr();
+    if (!strcmp(name, "daemon")) becomes_a_daemon();
+    if (!strcmp(name, "handler-exits")) exits_from_a_handler();
+    if (!strcmp(name, "delegates")) delegates();
+    if (!strcmp(name, "short-threads"))
+        for (int index = 0; index < 20; index++)
+            pthread_join(spawn(short_lived, NULL), NULL);
     if (!strcmp(name, "main-leaves")) spawn(last_thread, NULL), pthread_exit(NULL);
     if (!strcmp(name, "worker-exits")) spawn(work_until_stopped, NULL), pthread_join(spawn(exit_from_here, NULL), NULL);
     if (!strcmp(name, "takes-sigurg")) signal(SIGURG, tick), burn(0.5);

@@ -26,10 +26,30 @@ pub fn of(run: &Summary) -> Vec<String> {
             (_, true) => {
                 "timers miss short-lived threads and those that block all signals; sample.source=perf sees both"
             }
-            _ => "for short-lived threads, raise sample.frequency and use sample.layout=core",
+            _ => {
+                "threads that end within a period have none, so raise sample.frequency; sample.layout=thread also finds them late"
+            }
         };
         note(missed > 0.1 * run.expected_seconds && missed > 0.05 + 4.0 * period, cause, help);
     }
+    // A thread's first perf sample comes a whole period after its start, which more threads do not even out.
+    let cause = format!(
+        "threads have only {:.1} samples each and none in their first period, so what they do first gets too small a share",
+        run.samples / run.threads
+    );
+    note(!timers && run.threads >= 8.0 && run.samples < 16.0 * run.threads, cause, "raise sample.frequency");
+    let cause = format!(
+        "child processes used {} of CPU time, which is not in this profile",
+        seconds(run.children_seconds)
+    );
+    let help =
+        "each reports by itself, unless it is a shell, takes under 25 ms, or ends by _exit or a signal";
+    note(run.processes == 1.0 && children_matter(run), cause, help);
+    let cause = "these processes did not all run at the same time, and the tables add them up".to_owned();
+    let help =
+        "if some files are left from an earlier run, remove them, or give each run a folder of its own";
+    note(run.last_start_seconds > run.first_end_seconds, cause, help);
+
     let cause =
         format!("{} found no room, because the profiler's threads were late", counted(run.lost, "record"));
     note(
@@ -107,9 +127,18 @@ pub fn of(run: &Summary) -> Vec<String> {
     notes
 }
 
+fn children_matter(run: &Summary) -> bool {
+    run.children_seconds > 0.1_f64.max(0.5 * (run.user_seconds + run.kernel_seconds))
+}
+
 fn why_no_samples(run: &Summary) -> (String, &'static str) {
     let (user, kernel) = (seconds(run.user_seconds), seconds(run.kernel_seconds));
-    if run.timed_processes == 0.0 {
+    if children_matter(run) {
+        (
+            "the program left its work to other processes".to_owned(),
+            "see their reports, or profile one of them",
+        )
+    } else if run.timed_processes == 0.0 {
         let place = if run.user_only_processes > 0.0 {
             " outside the kernel, which this user may not sample"
         } else {

@@ -19,6 +19,10 @@ pub struct Summary {
     pub descendant_pid: f64,
     /// From start to end, in the longest process.
     pub wall_seconds: f64,
+    /// When the last process started, in seconds since 1970.
+    pub last_start_seconds: f64,
+    /// When the first one ended.
+    pub first_end_seconds: f64,
     /// How many processes.
     pub processes: f64,
     /// Processes whose samples stand for time.
@@ -53,6 +57,8 @@ pub struct Summary {
     pub user_seconds: f64,
     /// CPU time in the kernel.
     pub kernel_seconds: f64,
+    /// CPU time in child processes, which have profiles of their own.
+    pub children_seconds: f64,
     /// The CPU time that samples could have covered.
     pub expected_seconds: f64,
     /// The CPU time that they do cover.
@@ -107,12 +113,14 @@ impl Summary {
     /// Adds other processes.
     pub fn merged(mut self, mut other: Self) -> Self {
         let wall_seconds = self.wall_seconds.max(other.wall_seconds);
+        let last_start_seconds = self.last_start_seconds.max(other.last_start_seconds);
+        let first_end_seconds = self.first_end_seconds.min(other.first_end_seconds);
         for ((_, ours), (_, theirs)) in self.lists().into_iter().zip(other.lists()) {
             theirs.retain(|entry| !ours.contains(entry));
             ours.append(theirs);
         }
         self.numbers().into_iter().zip(other.numbers()).for_each(|((_, ours), (_, theirs))| *ours += *theirs);
-        Self { wall_seconds, descendant_pid: 0.0, ..self }
+        Self { wall_seconds, last_start_seconds, first_end_seconds, descendant_pid: 0.0, ..self }
     }
 
     /// Which columns the records can fill.
@@ -125,10 +133,13 @@ impl Summary {
     }
 
     /// The names are part of the file format.
-    fn numbers(&mut self) -> [(&'static str, &mut f64); 23] {
+    fn numbers(&mut self) -> [(&'static str, &mut f64); 26] {
         [
             ("descendant.pid", &mut self.descendant_pid),
             ("wall.seconds", &mut self.wall_seconds),
+            ("start.seconds", &mut self.last_start_seconds),
+            ("end.seconds", &mut self.first_end_seconds),
+            ("children.seconds", &mut self.children_seconds),
             ("processes", &mut self.processes),
             ("processes.timed", &mut self.timed_processes),
             ("processes.timer", &mut self.timer_processes),

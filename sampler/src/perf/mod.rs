@@ -15,6 +15,7 @@ use std::sync::{Arc, Mutex};
 use calicore_regions::{lock, now_ns, set_observer, timelines};
 use calicore_topology::Topology;
 
+use crate::background::Role;
 use crate::keeper::{Driver, Job};
 use crate::recording::Harvest;
 use crate::tally::Map;
@@ -48,7 +49,8 @@ pub(crate) struct Perf {
 }
 
 impl Perf {
-    pub fn start(job: &mut Job, topology: &Topology) -> Result<Self, StartError> {
+    pub fn start(job: &mut Job) -> Result<Self, StartError> {
+        let topology = &Topology::of_this_machine()?;
         let template = Template::choose(&job.settings, &mut job.warnings)?;
         let (limits, wanted) = (Limits::of_this_process(), job.settings.layout);
         let plan_for =
@@ -79,7 +81,7 @@ impl Perf {
         for (number, (collector, cpus)) in perf.collectors.iter().zip(&perf.plan.collectors).enumerate() {
             let (collector, cpus, shared) = (Arc::clone(collector), cpus.clone(), Arc::clone(&perf.shared));
             job.helpers
-                .push(job.desk.employ(c"calicore-ring", move || collector.run(number, &cpus, &shared))?);
+                .push(job.desk.employ(Role::Collector, move || collector.run(number, &cpus, &shared))?);
         }
         let (shared, desk) = (Arc::clone(&perf.shared), Arc::clone(&job.desk));
         set_observer(Some(Arc::new(watch::Rings {

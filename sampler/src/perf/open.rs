@@ -190,6 +190,9 @@ pub fn refusal(event: &Event, error: io::Error) -> StartError {
     match (error.raw_os_error(), kernel_setting("perf_event_paranoid")) {
         (Some(libc::EACCES), Some(level @ 3..)) => StartError::Paranoid(level),
         (Some(libc::EACCES | libc::EPERM | libc::ENOSYS), _) => StartError::Denied(error),
+        (Some(libc::EMFILE | libc::ENFILE), _) => {
+            StartError::system("open a perf event", "raise `ulimit -n`")(error)
+        }
         (Some(libc::ENOENT | libc::ENODEV), _) => unsupported("it has no such counter"),
         (Some(libc::EOPNOTSUPP), _) => unsupported("its counter cannot interrupt"),
         _ => unsupported(&error.to_string()),

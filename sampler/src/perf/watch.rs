@@ -6,7 +6,7 @@ use calicore_regions::{Discreet, Observer, Signal, Timeline, Watch, lock, now_ns
 
 use super::Shared;
 use super::ring::Ring;
-use crate::keeper::Desk;
+use crate::desk::Desk;
 
 /// The sampler as region stacks see it.
 pub struct Rings {

@@ -13,7 +13,7 @@ use calicore_regions::{Node, Region, Timeline, now_ns, process_timeline};
 
 use crate::arch::{self, PAGE_BYTES, Registers};
 use crate::bell::Bell;
-use crate::keeper::Desk;
+use crate::desk::Desk;
 use crate::space::{AddressSpace, Mapping};
 use crate::unwind::{Ending, MAX_FRAMES, Memory, Unwinder};
 use crate::{Frame, Module};

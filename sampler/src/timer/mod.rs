@@ -13,7 +13,8 @@ use std::sync::{Arc, Mutex};
 
 use calicore_regions::{Node, Observer, Signal, Timeline, Watch, lock, set_observer, timelines};
 
-use crate::keeper::{Desk, Driver, Job};
+use crate::desk::Desk;
+use crate::keeper::{Driver, Job};
 use crate::modules::Modules;
 use crate::recording::Harvest;
 use crate::space::AddressSpace;
@@ -272,11 +273,13 @@ struct Timer(libc::timer_t);
 impl Timer {
     fn start(thread: u32, signal: c_int, slot: &Arc<Slot>) -> io::Result<Self> {
         let period_ns = slot.common.period_ns;
-        let period = libc::timespec {
-            tv_sec: (period_ns / 1_000_000_000) as i64,
-            tv_nsec: (period_ns % 1_000_000_000) as i64,
+        let span = |ns: u64| libc::timespec {
+            tv_sec: (ns / 1_000_000_000) as i64,
+            tv_nsec: (ns % 1_000_000_000) as i64,
         };
-        let schedule = libc::itimerspec { it_interval: period, it_value: period };
+        // A random phase, so that the first moments of short threads get their share.
+        let first_ns = 1 + (calicore_regions::now_ns().wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 16) % period_ns;
+        let schedule = libc::itimerspec { it_interval: span(period_ns), it_value: span(first_ns) };
         // SAFETY: zeroes are a valid `sigevent`, every pointer outlives its call, and `timer` is used once it exists.
         unsafe {
             let (mut event, mut timer) =

@@ -226,3 +226,34 @@ fn samples_that_find_no_room_are_counted_as_lost() {
         assert_eq!(outcome.stderr.contains("found no room"), lost > 0.0, "{outcome:?}");
     }
 }
+
+#[test]
+fn work_in_children_and_in_short_threads_is_noted() {
+    let scene = scene();
+    let report =
+        scene.shell("calicore run -P sample-report,sample.frequency=1 -- ./host delegates").success().stderr;
+    assert!(
+        report.contains("note: child processes used 0.")
+            && !report.contains("run it longer")
+            && !report.contains("Hottest"),
+        "{report}"
+    );
+    if perf_is_allowed() {
+        let report = |frequency| {
+            scene
+                .shell(&format!(
+                    "calicore run -P sample-report,sample.frequency={frequency} -- ./host short-threads"
+                ))
+                .success()
+                .stderr
+        };
+        assert!(report(200).contains("none in their first period") && !report(2000).contains("first period"));
+    }
+}
+
+#[test]
+fn a_named_pipe_without_a_reader_does_not_hang_the_exit() {
+    let outcome =
+        scene().shell("mkfifo pipe; calicore run -P sample-report,output=pipe -- ./host burn 0.1").success();
+    assert_one_message(&outcome, "/pipe: No such device or address", "output");
+}

@@ -79,3 +79,10 @@ fn doctor_agrees_with_the_kernel_and_gives_a_remedy_for_each_no() {
         assert_eq!(text.contains("ok  kernel time"), paranoid <= 1, "{text}");
     }
 }
+
+#[test]
+fn cali_query_profiles_itself() {
+    let scene = Scene::new();
+    let script = "calicore run -P sample-profile -- true 2>/dev/null; cali-query -P sample-report -q 'select count()' sample_profile.cali";
+    assert!(scene.shell(script).success().stderr.starts_with("cali-query: "));
+}

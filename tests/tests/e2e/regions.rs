@@ -167,3 +167,27 @@ fn rust_guards_work_alone_and_under_calicore_run() {
         assert_eq!((outcome.stderr.as_str(), scene.files("run").len()), ("", 1));
     }
 }
+
+#[test]
+fn a_thread_with_a_24_kib_stack_may_make_the_first_call_and_exit() {
+    for source in sources() {
+        assert_about(burnt(&scene().record(source, "./annotated small-stack").0, "small"), 0.1, source);
+    }
+}
+
+#[test]
+fn a_pending_cancellation_waits_for_the_programs_own_cancellation_point() {
+    let (_, outcome) = scene().record("", "./annotated cancelled");
+    assert!(outcome.messages()[0].starts_with("end of region \"misspelt\""), "{outcome:?}");
+}
+
+#[test]
+fn exit_handlers_and_static_destructors_from_before_the_first_call_are_measured() {
+    assert_about(burnt(&scene().record("", "./annotated clean-up").0, "clean-up"), 0.1, "");
+}
+
+#[test]
+fn a_linked_program_may_close_stderr() {
+    let outcome = scene().shell("CALI_CONFIG=sample-report ./annotated closes-stderr").success();
+    assert!(outcome.stderr.contains("Hottest functions"), "{outcome:?}");
+}

@@ -165,6 +165,8 @@ fn calicore_report_merges_files_and_folders() {
     );
     assert_eq!(number(table(&report, "Path").iter().find(|row| row[0] == "pack").unwrap()[1]), samples);
 
+    assert!(report.contains("note: these processes did not all run at the same time"), "{report}");
+
     let cut = scene.shell("head -c -20 runs/a.cali >cut.cali; calicore report cut.cali");
     assert!(
         cut.status.code() == Some(1) && cut.stderr.contains("cut.cali:") && cut.stdout.contains("> burn"),

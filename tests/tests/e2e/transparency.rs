@@ -122,3 +122,59 @@ fn without_a_config_the_library_does_nothing() {
     let outcome = scene.shell("./annotated macros").success();
     assert_eq!((outcome.stderr.as_str(), scene.files("")), ("", vec!["annotated".to_owned()]));
 }
+
+#[test]
+fn the_reports_of_daemons_and_descendants_stay_out_of_their_files_too() {
+    let scene = scene();
+    for command in ["./host daemon", "sh -c './host reuses-stderr; true'"] {
+        let outcome = scene.shell(&format!("rm -f data; calicore run -- {command} 2>log; cat log")).success();
+        assert_eq!(scene.read("data"), "results");
+        assert!(outcome.stdout.contains("host (pid ") && outcome.stdout.contains("> burn"), "{outcome:?}");
+    }
+    // Here nothing leads back to the user.
+    scene.shell("calicore run -- sh -c 'exec 2>&-; ./host reuses-stderr; true'").success();
+    assert_eq!(scene.read("data"), "results");
+    assert!(scene.read(&scene.files("calicore.")[0]).contains("> reuses_stderr"));
+}
+
+#[test]
+fn a_parent_that_captures_its_childs_output_does_not_get_our_report() {
+    let script = "sh -c 'text=$(./host burn 0.1 2>&1); echo length ${#text}; echo after >&2'";
+    let outcome = scene().shell(&format!("calicore run -- {script} 2>log; cat log")).success();
+    assert_eq!(outcome.number("length"), 0.0);
+    assert!(outcome.stdout.contains("\nhost (pid ") && outcome.stdout.ends_with("\nafter\n"), "{outcome:?}");
+}
+
+#[test]
+fn a_signal_handler_may_call_exit_while_malloc_holds_its_lock() {
+    let scene = scene();
+    for _ in 0..8 {
+        let outcome = scene.shell("timeout -s KILL 60 calicore run -- ./host handler-exits").success();
+        assert!(outcome.stderr.starts_with("host: "), "{outcome:?}");
+    }
+}
+
+#[test]
+fn a_limit_on_address_space_costs_at_most_the_profile() {
+    let scene = scene();
+    for mib in (14..=110).step_by(6) {
+        let outcome = scene
+            .shell(&format!(
+                "calicore run -- prlimit --as={} ./host burn 0.02 2>log && cat log >&2",
+                mib << 20
+            ))
+            .success();
+        assert!(
+            outcome.stderr.contains(" of ") || outcome.stderr.contains("ulimit -v"),
+            "{mib} MiB: {outcome:?}"
+        );
+    }
+}
+
+#[test]
+fn forked_children_can_be_left_alone() {
+    let scene = scene();
+    let (parent, _) = scene.launch("callpath,sample.forks=false", "./host children");
+    assert_eq!(scene.files("run"), ["run.cali"]);
+    assert_about(parent.seconds(|record| record.function() == "burn"), 0.2, &parent);
+}

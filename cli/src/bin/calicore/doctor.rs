@@ -78,7 +78,7 @@ pub fn examine() -> Result<ExitCode, Failure> {
 /// Starts and ends a real sampler, and gives the layout that it got.
 fn trial(source: Source) -> Result<Option<Layout>, String> {
     let sampler = Sampler::start(&Settings { source: Some(source), ..Settings::default() });
-    let recording = sampler.map_err(|error| error.to_string())?.finish();
+    let recording = sampler.map_err(|error| error.to_string())?.finish(|recording| recording).flatten();
     recording
         .map(|recording| recording.method.layout)
         .ok_or("the sampler failed\nhelp: please report this".to_owned())

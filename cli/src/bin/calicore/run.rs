@@ -69,6 +69,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     command
         .env("ASAN_OPTIONS", joined([Some("verify_asan_link_order=0".into()), env::var_os("ASAN_OPTIONS")]));
     command.env(launch::CONFIG, config).env(launch::PID, std::process::id().to_string());
+    command.env(launch::STREAMS, launch::streams());
     command.env(launch::FOLDER, folder).env(launch::SAID, warnings.join("\n"));
     if IGNORED_SIGPIPE.load(Ordering::Relaxed) {
         // SAFETY: this process has one thread, and ignoring a signal installs no handler.
