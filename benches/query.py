@@ -17,6 +17,8 @@ import tempfile
 import time
 from pathlib import Path
 
+Command = list[str | Path]
+
 RECORDS = 1_000_000
 FILES = 200
 RUNS = 5
@@ -39,16 +41,17 @@ __rec=node,id=110,attr=20,data=main
 TAIL = "__rec=globals,ref=105\n"
 
 
-def make_trace():
+def make_trace() -> tuple[str, list[str], int]:
     """The definitions, the records, and the sum of their durations."""
-    rng, head, nodes, events = random.Random(1), [HEAD], iter(range(111, 999)), []
+    rng, head, nodes = random.Random(1), [HEAD], iter(range(111, 999))
+    events: list[str] = []
 
-    def define(attr, name, parent):
+    def define(attr: int, name: str, parent: int) -> int:
         node = next(nodes)
         head.append(f"__rec=node,id={node},attr={attr},data={name},parent={parent}\n")
         return node
 
-    def call(name, parent, callees):
+    def call(name: str, parent: int, callees: list[str]) -> None:
         region = define(20, name, parent)
         events.append(f"ref=105={define(80, name, parent)},attr=92=94,data=")
         for callee in callees:
@@ -65,19 +68,19 @@ def make_trace():
     return "".join(head), records, now
 
 
-def timed(command):
+def timed(command: Command) -> tuple[float, bytes]:
     start = time.perf_counter()
     output = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
     return time.perf_counter() - start, output
 
 
-def slowdown(short, long):
+def slowdown(short: Command, long: Command) -> float:
     """One long run against ten short ones around it, so that a change in the machine's speed hits both."""
     seconds = [timed(command)[0] for command in [*[short] * 5, long, *[short] * 5]]
     return seconds.pop(5) / statistics.mean(seconds)
 
 
-def peak_megabytes(command):
+def peak_megabytes(command: Command) -> float:
     """Polls the child's own high-water mark: rusage would count this script's memory from before exec."""
     peak = 0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
@@ -88,7 +91,7 @@ def peak_megabytes(command):
     return peak / 1024
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tool", nargs="?", default="target/release/cali-query")
     parser.add_argument("--peer", help="also time Caliper's cali-query")
@@ -109,7 +112,7 @@ def main():
 
         # Each command, and how many times it reads the records.
         query = [args.tool, "-q", QUERY]
-        cases = {
+        cases: dict[str, tuple[Command, int]] = {
             "md5sum": (["md5sum", one], 0),
             "one file": ([*query, one], 1),
             "one file, one thread": ([*query, "--threads=1", one], 1),

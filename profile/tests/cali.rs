@@ -288,3 +288,20 @@ proptest! {
         prop_assert_eq!((found, decoder.finish().damage), read(&text[..]));
     }
 }
+
+#[test]
+fn our_profile_cut_between_any_two_lines_is_truncated() {
+    let mut profile = Profile::new();
+    assert!(profile.read_cali(format!("{HEAD}{GOOD}{GOOD}").as_bytes()).damage.is_empty());
+    let version = profile.attribute("calicore.version", ValueType::Str, Properties::GLOBAL);
+    profile.set_global(version, "1".into());
+    let mut file = Vec::new();
+    profile.write_cali(&mut file).unwrap();
+    let lines: Vec<_> = file.split_inclusive(|&byte| byte == b'\n').collect();
+    assert!(read(&file[..]).1.is_empty());
+    for kept in 2..lines.len() {
+        let (_, damage) = read(&lines[..kept].concat()[..]);
+        let found: Vec<_> = damage.first().iter().map(|damage| (damage.line, &damage.fault)).collect();
+        assert_eq!(found, [(Some(kept as u64), &Fault::Unfinished)]);
+    }
+}

@@ -16,6 +16,8 @@ pub enum Fault {
     Unreadable(String),
     #[error("the file is truncated in this line; if the line is whole, end it with a line break")]
     Truncated,
+    #[error("the file is truncated after this line: its last line, of globals, is missing")]
+    Unfinished,
     #[error("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20)]
     LineTooLong,
     #[error("expected {expected}, found {found}")]

@@ -56,6 +56,9 @@ pub struct Decoder {
     /// The last node's id, and the number of records before it.
     last_node: Option<(u64, u64)>,
     seen_attributes: HashSet<AttrId>,
+    /// A file that defines a global ends with a line of globals.
+    defines_a_global: bool,
+    has_globals: bool,
     summary: FileSummary,
 }
 
@@ -178,6 +181,9 @@ impl Decoder {
                 self.summary.damage.push(Some(line), Fault::Dangling { id: node.id, missing });
             }
         }
+        if self.defines_a_global && !self.has_globals && self.summary.damage.is_empty() {
+            self.summary.damage.push(Some(self.lines), Fault::Unfinished);
+        }
         self.summary
     }
 
@@ -223,6 +229,7 @@ impl Decoder {
         let (mut fields, mut record) = (RecordLine::default(), RecordBuf::default());
         fields.parse(text, GLOBALS.len())?;
         self.resolve(&fields, text, line, &mut record)?;
+        self.has_globals = true;
         context.add_globals(record.as_record());
         self.summary.globals.refs.append(&mut record.refs);
         self.summary.globals.values.append(&mut record.values);
@@ -329,6 +336,7 @@ impl Decoder {
                 (value_type, properties, metadata);
             attribute.provisional = false;
         }
+        self.defines_a_global |= properties.contains(Properties::GLOBAL);
         if self.seen_attributes.insert(attr) {
             self.summary.attributes.push(attr);
         }
