@@ -1,5 +1,6 @@
 //! From the paths on a command line to the files that are read.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -35,7 +36,9 @@ pub struct Inputs {
     /// The size of all, unless one is a pipe.
     pub(crate) total_bytes: Option<u64>,
     /// Device and inode of each regular file.
-    identities: Vec<(u64, u64)>,
+    identities: HashSet<(u64, u64)>,
+    /// Those that a folder gave. No link or other argument adds them again.
+    from_folders: HashSet<(u64, u64)>,
     /// The number of threads. By default, one per core that the process may use.
     pub threads: Option<usize>,
     /// Whether a long read shows a progress bar, if standard error is a terminal.
@@ -50,17 +53,19 @@ impl Inputs {
             list: Vec::new(),
             problems: Vec::new(),
             total_bytes: Some(0),
-            identities: Vec::new(),
+            identities: HashSet::new(),
+            from_folders: HashSet::new(),
             threads: None,
             progress: true,
         };
         for path in if paths.is_empty() { vec!["-".into()] } else { paths.to_vec() } {
             if path.as_os_str() == "-" {
                 inputs.total_bytes = None;
+                inputs.identities.extend(identity(Path::new("/dev/stdin")));
                 inputs.list.extend((!inputs.list.contains(&Input::Stdin)).then_some(Input::Stdin));
             } else if path.is_dir() {
                 inputs.add_folder(&path);
-            } else {
+            } else if identity(&path).is_none_or(|file| !inputs.from_folders.contains(&file)) {
                 inputs.add_file(path);
             }
         }
@@ -74,14 +79,14 @@ impl Inputs {
 
     /// Whether the file at `path` is among them, under any name.
     pub fn contains(&self, path: &Path) -> bool {
-        path.metadata().is_ok_and(|file| self.identities.contains(&(file.dev(), file.ino())))
+        identity(path).is_some_and(|file| self.identities.contains(&file))
     }
 
     fn add_file(&mut self, path: PathBuf) {
         match path.metadata() {
             Ok(file) if file.is_file() => {
                 self.total_bytes = self.total_bytes.map(|total| total + file.len());
-                self.identities.push((file.dev(), file.ino()));
+                self.identities.insert((file.dev(), file.ino()));
             }
             Ok(_) => self.total_bytes = None,
             Err(error) => return self.problems.push(format!("{}: cannot open: {error}", Input::File(path))),
@@ -93,14 +98,18 @@ impl Inputs {
         let is_hidden =
             |entry: &walkdir::DirEntry| entry.depth() > 0 && entry.file_name().as_bytes().starts_with(b".");
         let mut found = Vec::new();
-        for entry in WalkDir::new(folder).into_iter().filter_entry(|entry| !is_hidden(entry)) {
+        for entry in
+            WalkDir::new(folder).follow_links(true).into_iter().filter_entry(|entry| !is_hidden(entry))
+        {
             match entry {
-                Ok(entry) => {
-                    let name = entry.file_name().as_bytes().to_ascii_lowercase();
-                    if (name.ends_with(b".cali") || name.ends_with(b".cali.gz")) && !entry.path().is_dir() {
-                        found.push(entry.into_path());
-                    }
+                Ok(entry) if names_a_profile(entry.path()) && !entry.path().is_dir() => {
+                    found.push(entry.into_path())
                 }
+                Ok(_) => {}
+                // A link that leads back up adds nothing, and a broken one matters only if it names a profile.
+                Err(error) if error.loop_ancestor().is_some() => {}
+                Err(error)
+                    if error.path().is_some_and(|path| path.is_symlink() && !names_a_profile(path)) => {}
                 Err(error) => self.problems.push(printable(&error.to_string()).into_owned()),
             }
         }
@@ -109,13 +118,29 @@ impl Inputs {
                 .push(format!("{}: the folder has no .cali or .cali.gz file", Input::File(folder.into())));
         }
         // `gzip --keep` leaves both forms, and the run must count once.
-        let plain: std::collections::HashSet<PathBuf> = found.iter().cloned().collect();
+        let plain: HashSet<PathBuf> = found.iter().cloned().collect();
         found.retain(|path| {
             !plain.contains(&path.with_extension("")) || path.extension() != Some("gz".as_ref())
         });
         found.sort_by_cached_key(|path| (natural_key(path), path.clone()));
-        found.into_iter().for_each(|path| self.add_file(path));
+        for path in found {
+            let file = identity(&path);
+            if file.is_none_or(|file| !self.identities.contains(&file)) {
+                self.from_folders.extend(file);
+                self.add_file(path);
+            }
+        }
     }
+}
+
+fn names_a_profile(path: &Path) -> bool {
+    let name = path.as_os_str().as_bytes().to_ascii_lowercase();
+    name.ends_with(b".cali") || name.ends_with(b".cali.gz")
+}
+
+/// The device and inode of a regular file.
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().filter(|file| file.is_file()).map(|file| (file.dev(), file.ino()))
 }
 
 /// Sorts `rank2` before `rank10`: a run of digits compares by its length first.

@@ -250,3 +250,23 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn links_in_a_folder_are_followed_and_no_file_counts_twice() {
+    let folder = folder(&[("runs/x/a.cali", RUN.as_bytes()), ("elsewhere/b.cali", RUN.as_bytes())]);
+    for (target, link) in
+        [("x/a.cali", "latest.cali"), ("../elsewhere", "more"), (".", "loop"), ("gone", "broken")]
+    {
+        std::os::unix::fs::symlink(target, folder.path().join("runs").join(link)).unwrap();
+    }
+    let twice = run(&folder, &["-q", TOTAL, "elsewhere/b.cali", "elsewhere/b.cali"]);
+    assert!(twice.1.starts_with("12:30"), "{twice:?}");
+    assert_eq!(run(&folder, &["-q", TOTAL, "runs/x/a.cali", "runs", "elsewhere/b.cali"]), twice);
+}
+
+#[test]
+fn the_output_may_not_be_the_file_on_standard_input() {
+    let folder = folder(&[("run.cali", RUN.as_bytes())]);
+    assert_ne!(run(&folder, &["-T", "-o", "run.cali"]).0, 0);
+    assert_eq!(fs::read_to_string(folder.path().join("run.cali")).unwrap(), RUN);
+}

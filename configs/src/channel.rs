@@ -70,6 +70,11 @@ impl Channel {
         self.option("output.append") == Some("true")
     }
 
+    /// Whether the config itself turns `flag` on.
+    pub fn asks_for(&self, flag: &str) -> bool {
+        self.given.get(flag).is_some_and(|value| value == "true")
+    }
+
     /// Whether its records hold `attribute`.
     pub fn records(&self, attribute: &str) -> bool {
         let variable = |name: &str| self.option(name).unwrap_or_default().to_owned();

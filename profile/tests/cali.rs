@@ -305,3 +305,19 @@ fn our_profile_cut_between_any_two_lines_is_truncated() {
         assert_eq!(found, [(Some(kept as u64), &Fault::Unfinished)]);
     }
 }
+
+#[test]
+fn one_name_with_two_units_is_a_fault_of_the_later_file() {
+    let file = |unit: &str| {
+        let mut profile = Profile::new();
+        let time = profile.attribute("time", ValueType::Double, Properties::AS_VALUE);
+        profile.set_unit(time, unit);
+        profile.push_record(&[], &[(time, 1.0.into())]);
+        let mut file = Vec::new();
+        profile.write_cali(&mut file).unwrap();
+        file
+    };
+    let mut merged = Profile::new();
+    let faults = ["sec", "sec", "usec"].map(|unit| merged.read_cali(&file(unit)[..]).damage.first().len());
+    assert_eq!((faults, merged.records().len()), ([0, 0, 1], 3));
+}

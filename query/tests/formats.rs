@@ -134,6 +134,10 @@ fn a_name_stays_text_in_a_spreadsheet() {
         (" @x", "\"' @x\""),
         ("007", "'007"),
         ("1e5", "'1e5"),
+        ("#N/A", "'#N/A"),
+        (".5e3", "'.5e3"),
+        ("€5", "'€5"),
+        ("2020-01-01T10:00:00", "'2020-01-01T10:00:00"),
         ("3/4", "'3/4"),
         ("MARCH1", "'MARCH1"),
         ("true", "'true"),
@@ -179,4 +183,11 @@ fn a_path_as_deep_as_the_limit_needs_no_stack() {
         assert_eq!(run_on(&profile, "FORMAT flat"), "Name  Self %  Total %\nf      100.0    100.0\n");
     };
     std::thread::Builder::new().stack_size(128 << 10).spawn(check).unwrap().join().unwrap();
+}
+
+#[test]
+fn subtotals_keep_an_inclusive_minimum() {
+    let inclusive = read(&run("SELECT inclusive_sum(n) GROUP BY path FORMAT cali"));
+    let text = run_on(&inclusive, "SELECT min(inclusive#n) AS least GROUP BY path FORMAT tree(subtotals)");
+    assert_eq!(text.split_whitespace().collect::<Vec<_>>().join(" "), "Path least main 15 a 10 c 1 b 3 c 3");
 }

@@ -98,9 +98,7 @@ impl Process {
         let descendant = launch::is_descendant();
         STDOUT.note();
         STDERR.note();
-        if !descendant {
-            STDERR.keep();
-        }
+        STDERR.keep();
         let mut run = Run {
             settings,
             follows_forks: plan.follows_forks,

@@ -65,6 +65,9 @@ impl Stream {
 
     /// Keeps a copy on a high descriptor. Many programs close standard error before our report.
     pub fn keep(&self) {
+        if self.is_captured() {
+            return;
+        }
         // SAFETY: duplicating a descriptor touches no memory.
         let copy = |lowest: c_int| unsafe { libc::fcntl(self.descriptor, libc::F_DUPFD_CLOEXEC, lowest) };
         self.copy.store(HIGH.into_iter().map(copy).find(|&copy| copy >= 0).unwrap_or(-1), Ordering::Relaxed);
@@ -81,18 +84,13 @@ impl Stream {
 
     /// Writes to the user's file. The caller has blocked all signals.
     pub fn write(&self, bytes: &[u8]) -> io::Result<()> {
-        let Some(Start { file, origin: (process, users) }) = self.start.get() else {
+        let Some(Start { origin: (process, users), .. }) = self.start.get() else {
             return write_all(self.descriptor, bytes);
         };
         let own = [self.copy.load(Ordering::Relaxed), self.descriptor]
             .into_iter()
             .find(|&own| self.is_unchanged(own));
-        // A script's `2> log` is the user's wish too. A pipe of a descendant's own is its parent's input.
-        let captured = *process != std::process::id()
-            && file.as_ref().is_some_and(|file| {
-                file.name != *users && matches!(file.kind, libc::S_IFIFO | libc::S_IFSOCK)
-            });
-        let reopened = (own.is_none() || captured).then(|| self.reopen(*process, users)).flatten();
+        let reopened = (own.is_none() || self.is_captured()).then(|| self.reopen(*process, users)).flatten();
         match reopened.as_ref().map(File::as_raw_fd).or(own) {
             Some(descriptor) => write_all(descriptor, bytes),
             None => Err(io::Error::from_raw_os_error(libc::EBADF)),
@@ -103,8 +101,8 @@ impl Stream {
     pub fn write_last_words(&self, bytes: &[u8]) {
         use std::io::Write;
         let mut path = [0_u8; 40];
-        let (Some(start), copy) = (self.start.get(), self.copy.load(Ordering::Relaxed)) else { return };
-        if copy >= 0 && write!(&mut path[..], "/proc/{}/fd/{copy}", start.origin.0).is_ok() {
+        let copy = self.copy.load(Ordering::Relaxed);
+        if copy >= 0 && write!(&mut path[..], "/proc/self/fd/{copy}").is_ok() {
             // SAFETY: the path is terminated, and the pointer and the length are a slice's.
             unsafe {
                 let file = libc::open(
@@ -115,6 +113,16 @@ impl Stream {
                 libc::close(file);
             }
         }
+    }
+
+    /// Whether this is a descendant's pipe to its parent. A script's `2> log` is not: that is the user's wish too.
+    fn is_captured(&self) -> bool {
+        let Some(Start { file: Some(file), origin: (process, users) }) = self.start.get() else {
+            return false;
+        };
+        *process != std::process::id()
+            && file.name != *users
+            && matches!(file.kind, libc::S_IFIFO | libc::S_IFSOCK)
     }
 
     fn is_unchanged(&self, descriptor: c_int) -> bool {

@@ -79,7 +79,7 @@ pub fn store(
     summary.store(profile);
     let globals: [(&str, Value); 6] = [
         ("cali.channel", channel.name().into()),
-        ("calicore.version", env!("CARGO_PKG_VERSION").into()),
+        (calicore_profile::cali::VERSION, env!("CARGO_PKG_VERSION").into()),
         ("calicore.layout", recording.method.layout.map_or("timer", |layout| layout.name()).into()),
         ("sample.event", recording.method.event.as_str().into()),
         ("sample.frequency", i64::from(settings.frequency).into()),

@@ -6,31 +6,58 @@ use calicore_query::quote;
 /// Numbers that tell records apart, or say when they were taken. Their sum means nothing.
 const LABELS: &str = "mpi.rank pid pthread.id omp.thread.id cpu aggregate.slot time.offset time.offset.ns \
                       time.timestamp loop.start_iteration timeseries.starttime timeseries.snapshot";
-const LABEL_PREFIXES: [&str; 4] = ["cali.", "event.", "iteration#", "callpath."];
+const LABEL_PREFIXES: [&str; 5] = ["scount#", "cali.", "event.", "iteration#", "callpath."];
 const CALLPATH: &str = "source.function#callpath.address";
 const FUNCTION: &str = "source.function#cali.sampler.pc";
 
 /// A tree of the regions with every metric, and beneath them the sampled functions, if there are any.
-pub fn fitting_query(context: &Context) -> String {
+///
+/// It comes with a warning if its totals leave something out.
+pub fn fitting_query(context: &Context) -> (String, Option<String>) {
     let attributes = || context.attributes().map(|(_, attribute)| attribute);
     let mut metrics: Vec<&Attribute> = attributes().filter(|attribute| is_metric(attribute)).collect();
     // An average of averages would ignore their weights; the sum and the count say it exactly.
     let has_sum = |name: &str| context.find_attribute(&format!("sum#{name}")).is_some();
     metrics
         .retain(|metric| metric.alias().is_some() || !metric.name.strip_prefix("avg#").is_some_and(has_sum));
-    let time = metrics.iter().position(|metric| is_own_time(&metric.name)).map(|index| metrics.remove(index));
+    let frames = [CALLPATH, FUNCTION].into_iter().find(|name| context.find_attribute(name).is_some());
 
-    let (mut columns, mut format) = (Vec::new(), String::from("no-path=\"(no region)\""));
-    if let Some(time) = time {
-        let (name, unit) = (quote(&time.name), unit_of(context, time).unwrap_or("unit unknown"));
-        let seconds_in = [("sec", "1"), ("msec", "1e-3"), ("usec", "1e-6"), ("nsec", "1e-9"), ("ns", "1e-9")];
-        let (factor, unit) = seconds_in
+    // Files name their time differently. All whose unit is known go into one column.
+    let own_times = || metrics.iter().copied().filter(|metric| is_own_time(&metric.name));
+    let mut times: Vec<_> =
+        own_times().filter_map(|time| Some((time, seconds_in(unit_of(context, time)?)?))).collect();
+    let unit = if times.is_empty() { "unit unknown" } else { "sec" };
+    times.extend(own_times().next().filter(|_| times.is_empty()).map(|time| (time, "1")));
+    metrics.retain(|metric| times.iter().all(|(time, _)| time.name != metric.name));
+    let warning = metrics.iter().find(|metric| is_own_time(&metric.name)).map(|metric| {
+        format!(
+            "`{}` has no known unit, so it stands apart and is not in the totals\nhelp: report its files by themselves",
+            metric.name
+        )
+    });
+
+    let (mut start, mut columns, mut format) =
+        (String::new(), Vec::new(), String::from("no-path=\"(no region)\""));
+    if !times.is_empty() {
+        let names: Vec<_> = (0..times.len()).map(|index| format!("report.time.{index}")).collect();
+        let scaled = names
             .iter()
-            .find(|(known, _)| *known == unit)
-            .map_or(("1", unit), |(_, factor)| (factor, "sec"));
+            .zip(&times)
+            .map(|(name, (time, factor))| format!("{name}=scale({},{factor}),", quote(&time.name)));
+        start = format!(
+            "let {} report.time=first({},{}) ",
+            scaled.collect::<String>(),
+            names[0],
+            names.join(",")
+        );
         let (own, all) = (quote(&format!("Self ({unit})")), quote(&format!("Total ({unit})")));
-        columns.push(format!("scale({name},{factor}) as {own}, inclusive_scale({name},{factor}) as {all}"));
-        columns.push(format!("inclusive_percent_total({name}) as \"Total %\""));
+        // Inclusive sums follow regions only; under call paths the tree adds up its own rows.
+        columns.push(match frames {
+            Some(_) => format!("sum(report.time) as {all}, percent_total(report.time) as \"Total %\""),
+            None => format!(
+                "sum(report.time) as {own}, inclusive_sum(report.time) as {all}, inclusive_percent_total(report.time) as \"Total %\""
+            ),
+        });
         format += &format!(", sort={all}, decimals=\"Total %:1\"");
     }
     for metric in &metrics {
@@ -57,15 +84,22 @@ pub fn fitting_query(context: &Context) -> String {
     let mut keys = vec!["path".to_owned()];
     if !attributes().any(is_nested) && context.find_attribute(FUNCTION).is_none() {
         let names: Vec<&str> = attributes().filter(is_annotation).map(|attribute| &*attribute.name).collect();
-        keys.extend(names.iter().map(|name| quote(name)));
+        keys = if names.is_empty() { keys } else { names.iter().map(|name| quote(name)).collect() };
         format += &format!(", path-attributes={}", quote(&names.join(",")));
     }
-    if let Some(frames) = [CALLPATH, FUNCTION].into_iter().find(|name| context.find_attribute(name).is_some())
-    {
+    if let Some(frames) = frames {
         keys.push(frames.to_owned());
-        format += &format!(", frames={frames}");
+        format += &format!(", subtotals, frames={frames}");
     }
-    format!("select {} group by {} format tree({format})", columns.join(", "), keys.join(", "))
+    (
+        format!("{start}select {} group by {} format tree({format})", columns.join(", "), keys.join(", ")),
+        warning,
+    )
+}
+
+fn seconds_in(unit: &str) -> Option<&'static str> {
+    let factors = [("sec", "1"), ("msec", "1e-3"), ("usec", "1e-6"), ("nsec", "1e-9"), ("ns", "1e-9")];
+    factors.into_iter().find(|(known, _)| *known == unit).map(|(_, factor)| factor)
 }
 
 fn is_metric(attribute: &Attribute) -> bool {
@@ -91,5 +125,5 @@ fn is_own_time(name: &str) -> bool {
 fn unit_of<'a>(context: &'a Context, attribute: &'a Attribute) -> Option<&'a str> {
     let older = || attribute.meta(context.find_attribute("time.unit")?)?.as_str();
     let by_name = (attribute.name.ends_with(".ns") && !attribute.name.contains("scale#")).then_some("ns");
-    attribute.unit().or_else(older).or(by_name)
+    attribute.unit().or_else(older).or(by_name).or((&*attribute.name == "scount").then_some("sec"))
 }

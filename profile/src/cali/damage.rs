@@ -18,6 +18,8 @@ pub enum Fault {
     Truncated,
     #[error("the file is truncated after this line: its last line, of globals, is missing")]
     Unfinished,
+    #[error("{name} is in {here} here but in {before} in an earlier file; the values are not converted")]
+    OtherUnit { name: String, here: String, before: String },
     #[error("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20)]
     LineTooLong,
     #[error("expected {expected}, found {found}")]

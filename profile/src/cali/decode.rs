@@ -56,8 +56,8 @@ pub struct Decoder {
     /// The last node's id, and the number of records before it.
     last_node: Option<(u64, u64)>,
     seen_attributes: HashSet<AttrId>,
-    /// A file that defines a global ends with a line of globals.
-    defines_a_global: bool,
+    /// A file that defines [`super::VERSION`] ends with a line of globals.
+    is_our_profile: bool,
     has_globals: bool,
     summary: FileSummary,
 }
@@ -181,7 +181,7 @@ impl Decoder {
                 self.summary.damage.push(Some(line), Fault::Dangling { id: node.id, missing });
             }
         }
-        if self.defines_a_global && !self.has_globals && self.summary.damage.is_empty() {
+        if self.is_our_profile && !self.has_globals && self.summary.damage.is_empty() {
             self.summary.damage.push(Some(self.lines), Fault::Unfinished);
         }
         self.summary
@@ -331,12 +331,21 @@ impl Decoder {
         context.used_at(attr, context.record_count);
         let attribute = context.attr_mut(attr);
         attribute.file_id.get_or_insert(id);
+        let unit =
+            metadata.iter().rev().find(|(key, _)| *key == AttrId::UNIT).and_then(|(_, unit)| unit.as_str());
+        if let Some((here, before)) =
+            unit.zip(attribute.unit()).filter(|(here, before)| !is_new && here != before)
+        {
+            let [name, here, before] =
+                [name, here, before].map(|text| super::damage::excerpt(text.as_bytes()));
+            self.summary.damage.push(None, Fault::OtherUnit { name, here, before });
+        }
         if is_new {
             (attribute.value_type, attribute.properties, attribute.metadata) =
                 (value_type, properties, metadata);
             attribute.provisional = false;
         }
-        self.defines_a_global |= properties.contains(Properties::GLOBAL);
+        self.is_our_profile |= name == super::VERSION;
         if self.seen_attributes.insert(attr) {
             self.summary.attributes.push(attr);
         }

@@ -60,3 +60,6 @@ fn type_id(value_type: ValueType) -> u64 {
         ValueType::Ptr => 11,
     }
 }
+
+/// The global that marks a profile as ours. It is defined first and given last, so a cut between two lines shows.
+pub const VERSION: &str = "calicore.version";

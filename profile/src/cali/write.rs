@@ -51,10 +51,8 @@ impl Writer {
         let mut ids = std::mem::take(&mut self.ids);
         ids.clear();
         self.text.clear();
-        // With a global defined in its first lines, a profile that is cut between two lines shows it.
-        if let Some(version) =
-            (self.written == 0).then(|| context.find_attribute("calicore.version")).flatten()
-        {
+        // With this defined in its first lines, a profile that is cut between two lines shows it.
+        if let Some(version) = (self.written == 0).then(|| context.find_attribute(super::VERSION)).flatten() {
             self.attribute(context, version, &"".into(), 0);
         }
         ids.extend(record.refs.iter().map(|&node| self.node(context, node)));

@@ -70,11 +70,12 @@ fn would_be_converted(text: &str) -> bool {
         "december",
     ];
     let bare = text.trim().to_lowercase();
-    let letters = bare.trim_matches(|c: char| c.is_ascii_digit() || ".,:/-+%$() ".contains(c));
+    let letters = bare.trim_matches(|c: char| c.is_ascii_digit() || ".,:/-+%$€£¥() ".contains(c));
     let is_month = letters.len() >= 3 && MONTHS.iter().any(|month| month.starts_with(letters));
     text.starts_with(['\t', '\r', '\n'])
-        || bare.starts_with(['=', '+', '-', '@', '\'', '＝', '＋', '－', '＠'])
+        || bare.starts_with(['=', '+', '-', '@', '#', '\'', '＝', '＋', '－', '＠'])
         || ["true", "false"].contains(&bare.as_str())
         || (bare.contains(|c: char| c.is_ascii_digit()) && (letters.is_empty() || is_month))
-        || (bare.starts_with(|c: char| c.is_ascii_digit()) && ["e", "am", "pm"].contains(&letters))
+        || (bare.starts_with(|c: char| c.is_ascii_digit() || c == '.')
+            && ["e", "t", "am", "pm"].contains(&letters))
 }

@@ -227,3 +227,59 @@ fn calicore_report_has_rows_for_each_of_calipers_files() {
         );
     }
 }
+
+/// One record per `(region, function, time)`, with the time under the name `attribute`.
+fn foreign_file(attribute: &str, records: &[(&str, &str, &str)]) -> String {
+    let mut file = format!(
+        "__rec=node,id=12,attr=10,data=256,parent=3\n__rec=node,id=13,attr=8,data=region,parent=12\n\
+         __rec=node,id=14,attr=10,data=1,parent=5\n__rec=node,id=15,attr=8,data={attribute},parent=14\n\
+         __rec=node,id=20,attr=13,data=main\n"
+    );
+    for (id, (region, function, time)) in (30..).step_by(2).zip(records) {
+        file += &format!("__rec=node,id={id},attr=13,data={region},parent=20\n");
+        if !function.is_empty() {
+            file += "__rec=node,id=16,attr=8,data=source.function#cali.sampler.pc,parent=3\n";
+            file += &format!("__rec=node,id={},attr=16,data={function},parent={id}\n", id + 1);
+        }
+        file += &format!("__rec=ctx,ref={},attr=15,data={time}\n", id + usize::from(!function.is_empty()));
+    }
+    file
+}
+
+#[test]
+fn calicore_report_totals_other_tools_samples_and_times_of_every_name() {
+    let scene = Scene::new();
+    for (name, text) in [
+        ("samples", foreign_file("scount", &[("a", "f", "3"), ("b", "f", "1")])),
+        ("nano", foreign_file("time.duration.ns", &[("a", "", "3e9")])),
+        ("seconds", foreign_file("scount", &[("a", "", "1")])),
+        ("unknown", foreign_file("time.duration", &[("a", "", "5")])),
+    ] {
+        std::fs::write(scene.path(name), text).unwrap();
+    }
+    let rows = |arguments: &str| {
+        let report = scene.shell(&format!("calicore report {arguments}")).success().stdout;
+        table(&report, "Path")[1..].iter().map(|row| row.join(" ").replace(".000000", "")).collect::<Vec<_>>()
+    };
+    assert_eq!(rows("samples"), ["main 4 100.0", "a 3 75.0", "> f 3 75.0", "b 1 25.0", "> f 1 25.0"]);
+    for files in ["nano seconds", "seconds nano"] {
+        assert_eq!(rows(files), ["main 4 100.0", "a 4 4 100.0"]);
+    }
+    assert!(scene.shell("calicore report unknown nano").stderr.contains("`time.duration` has no known unit"));
+}
+
+#[test]
+fn calicore_report_says_what_its_files_lack() {
+    let scene = scene();
+    scene.shell("for path in true false; do CALI_CONFIG=sample-profile,callpath=$path,output=$path ./annotated macros; done").success();
+    for (script, note) in [
+        ("calicore report true.cali false.cali", "1 of the files were recorded without callpath"),
+        ("calicore report -P source.location true.cali", "recorded without source.location"),
+        ("cat true.cali true.cali | calicore report -", "this head does not describe the tables"),
+    ] {
+        let report = scene.shell(script).success().stdout;
+        assert!(report.contains(note), "{report}");
+    }
+    assert!(!scene.shell("calicore report false.cali").success().stdout.contains("note: 1 of"));
+    assert_eq!(scene.shell("calicore report -P output=x true.cali").status.code(), Some(2));
+}

@@ -131,10 +131,12 @@ fn the_reports_of_daemons_and_descendants_stay_out_of_their_files_too() {
         assert_eq!(scene.read("data"), "results");
         assert!(outcome.stdout.contains("host (pid ") && outcome.stdout.contains("> burn"), "{outcome:?}");
     }
+    let piped = scene.shell("calicore run -- sh -c './host reuses-stderr; true'").success();
+    assert!(piped.stderr.contains("> burn"), "{piped:?}");
     // Here nothing leads back to the user.
     scene.shell("calicore run -- sh -c 'exec 2>&-; ./host reuses-stderr; true'").success();
     assert_eq!(scene.read("data"), "results");
-    assert!(scene.read(&scene.files("calicore.")[0]).contains("> reuses_stderr"));
+    assert!(scene.read(&scene.files("calicore.")[0]).contains("> burn"));
 }
 
 #[test]

@@ -12,6 +12,14 @@ use calicore_viewer::{Summary, fitting_query};
 
 use crate::{Failure, warn};
 
+/// Each option that shows something, and the attribute that it needs.
+const RECORDED: [(&str, &str); 4] = [
+    ("callpath", "source.function#callpath.address"),
+    ("source.function", "source.function#cali.sampler.pc"),
+    ("source.location", "sourceloc#cali.sampler.pc"),
+    ("source.module", "module#cali.sampler.pc"),
+];
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// .cali or .cali.gz files, folders of them, or - for standard input
@@ -27,7 +35,12 @@ pub struct Arguments {
 
 pub fn report(arguments: &Arguments) -> Result<ExitCode, Failure> {
     let config = arguments.configs.join(",");
-    Plan::parse_for_report(&config, &[])?;
+    let channels = Plan::parse_for_report(&config, &[])?.channels;
+    if channels.iter().any(|channel| matches!(channel.output(), calicore_configs::Output::File(_))) {
+        let message =
+            "-P cannot name a file here\nhelp: use -o FILE, and for sample-profile output=stdout".to_owned();
+        return Err(Failure { message, status: 2 });
+    }
     let (inputs, place) = (Inputs::find(&arguments.paths), arguments.output.display());
     if inputs.contains(&arguments.output) {
         let message =
@@ -59,7 +72,9 @@ fn text_of(profile: &Profile, reading: &Reading, config: &str) -> Result<Vec<u8>
                 "-P is left out: these files have no summary of a calicore run\nhelp: use cali-query for another view",
             );
         }
-        return answer(&fitting_query(profile), profile).map_err(failure);
+        let (query, warning) = fitting_query(profile);
+        warning.iter().for_each(|warning| warn(warning));
+        return answer(&query, profile).map_err(failure);
     };
     if without > 0 {
         summary.problems.push(format!(
@@ -67,11 +82,28 @@ fn text_of(profile: &Profile, reading: &Reading, config: &str) -> Result<Vec<u8>
              help: report those by themselves"
         ));
     }
-    let holds = |name| profile.find_attribute(name).is_some();
-    let recorded = [
-        ("callpath", holds("source.function#callpath.address")),
-        ("source.function", holds("source.function#cali.sampler.pc")),
-    ];
+    let count = profile.find_attribute("count");
+    let counts = profile.records().iter().filter_map(|record| record.get(profile, count?)?.as_f64());
+    if without == 0 && counts.sum::<f64>() != summary.samples {
+        summary.problems.push(
+            "this head does not describe the tables: a file was filtered, joined from several runs or damaged\n\
+             help: report the files that the runs wrote"
+                .to_owned(),
+        );
+    }
+    let (mut recorded, asked) = (Vec::new(), Plan::parse_for_report(config, &[])?.channels);
+    for (flag, attribute) in RECORDED {
+        let holders = files.iter().filter(|file| file.attribute_names(profile).any(|name| name == attribute));
+        let sampled =
+            files.iter().filter(|file| file.global(profile, "calicore.samples") != Some(&0_u64.into()));
+        let (holders, sampled) = (holders.count(), sampled.count());
+        let asked = asked.iter().any(|channel| channel.asks_for(flag));
+        if holders < sampled && (asked || (holders > 0 && flag == "callpath")) {
+            let lacking = sampled - holders;
+            summary.problems.push(format!("{lacking} of the files were recorded without {flag}\nhelp: record with sample-profile({flag})"));
+        }
+        recorded.push((flag, holders > 0));
+    }
     let texts = Plan::parse_for_report(config, &recorded)?
         .channels
         .into_iter()

@@ -14,6 +14,8 @@ pub(super) enum Rule {
     Inclusive,
     Min,
     Max,
+    /// The least of values that already hold the branches beneath.
+    InclusiveMin,
     /// Text, keys, means and ratios do not add up: shown only where a branch's own records agree.
     Label,
 }
@@ -29,6 +31,7 @@ impl Rule {
                 .any(|part| ["inclusive", "iscale", "ipercent_total", "iscsum"].contains(&part));
         match name.split_once('#').map(|(function, _)| function) {
             _ if is_key || !attribute.is(Properties::AS_VALUE) || name == "mpi.rank" => Self::Label,
+            Some("min") if is_inclusive => Self::InclusiveMin,
             Some("min" | "imin") => Self::Min,
             Some("max" | "imax") => Self::Max,
             Some("avg" | "any" | "ratio" | "iratio" | "variance" | "iteration") => Self::Label,
@@ -49,9 +52,9 @@ impl Total {
     fn add(&mut self, rule: Rule, value: &Value) {
         match (rule, &self.chosen) {
             (Rule::Sum | Rule::Inclusive, _) if value.is_number() => self.sum.add(value),
-            (Rule::Min, Some(chosen)) if value.compare(chosen).is_ge() => {}
+            (Rule::Min | Rule::InclusiveMin, Some(chosen)) if value.compare(chosen).is_ge() => {}
             (Rule::Max, Some(chosen)) if value.compare(chosen).is_le() => {}
-            (Rule::Min | Rule::Max, _) | (_, None) => self.chosen = Some(value.clone()),
+            (Rule::Min | Rule::InclusiveMin | Rule::Max, _) | (_, None) => self.chosen = Some(value.clone()),
             (_, Some(chosen)) => self.disagrees |= chosen != value,
         }
     }
@@ -67,8 +70,9 @@ pub(super) fn column(branches: &[Branch], attr: AttrId, rule: Rule, beneath: boo
     for (index, branch) in branches.iter().enumerate().rev() {
         let mut total = Total::default();
         branch.rows.iter().filter_map(|row| cell(row, attr)).for_each(|value| total.add(rule, value));
-        let is_complete =
-            !beneath || rule == Rule::Label || (rule == Rule::Inclusive && total.value().is_some());
+        let is_complete = !beneath
+            || matches!(rule, Rule::Label | Rule::InclusiveMin)
+            || (rule == Rule::Inclusive && total.value().is_some());
         for child in branch.children.iter().filter(|_| !is_complete).map(|&child| &totals[child]) {
             total.sum.merge(&child.sum);
             if let (Rule::Min | Rule::Max, Some(value)) = (rule, &child.chosen) {
