@@ -20,7 +20,7 @@ use crate::{Method, Recording, Settings, Source, StartError, descriptors, procfs
 
 /// How often the keeper looks for threads: soon after a new one, and otherwise.
 const SEARCH: [Duration; 2] = [Duration::from_millis(2), Duration::from_millis(32)];
-/// How often it checks that the program still has a thread: an eighth of the run so far, within these bounds.
+/// How often it checks that the program still has a thread: half of the run so far, within these bounds.
 const IDLE: [Duration; 2] = [Duration::from_millis(25), Duration::from_secs(1)];
 
 /// A way to get samples. Only the keeper calls it.
@@ -115,7 +115,7 @@ impl Keeper<'_> {
                 return end;
             }
             let now = now_ns();
-            let idle = Duration::from_nanos((now - start_ns) / 8).clamp(IDLE[0], IDLE[1]);
+            let idle = Duration::from_nanos((now - start_ns) / 2).clamp(IDLE[0], IDLE[1]);
             if now >= next_check_ns {
                 next_check_ns = now + idle.as_nanos() as u64;
                 if procfs::threads_after_main()

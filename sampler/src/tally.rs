@@ -40,6 +40,8 @@ pub struct Tally {
     nodes: Vec<(Option<StackId>, Frame)>,
     index: HashTable<StackId>,
     rows: Map<(Region, StackId), Weight>,
+    /// The nodes of the last stack, outermost first. The next one mostly starts the same way.
+    last: Vec<StackId>,
     /// Samples whose stack was deeper than what was read of it.
     pub too_deep: u64,
     /// Samples whose stack led into code without unwind tables.
@@ -71,8 +73,17 @@ impl Tally {
         let Some(&innermost) = frames.first() else { return };
         let cut = (ending != Ending::Root).then_some(&Frame::TRUNCATED);
         let full = self.nodes.len() >= MAX_NODES;
-        let known = cut.into_iter().chain(frames.iter().rev()).try_fold(None, |caller, &frame| {
-            if full { self.find(caller, frame) } else { Some(self.node(caller, frame)) }.map(Some)
+        let mut stack = cut.into_iter().chain(frames.iter().rev()).copied().peekable();
+        let shared = self
+            .last
+            .iter()
+            .take_while(|&&id| stack.next_if_eq(&self.nodes[id as usize].1).is_some())
+            .count();
+        self.last.truncate(shared);
+        let known = stack.try_fold(self.last.last().copied(), |caller, frame| {
+            let id = if full { self.find(caller, frame)? } else { self.node(caller, frame) };
+            self.last.push(id);
+            Some(Some(id))
         });
         match (known, ending) {
             (None, _) => self.crowded_out += 1,

@@ -93,9 +93,14 @@ impl Collector {
         counter.iter_mut().for_each(|counter| counter.intact.clear());
         let mut unmapped = false;
         for (ring, read_to, samples) in batches {
-            for sample in samples {
+            for (index, sample) in samples.iter().enumerate() {
                 let counter = counter.get_or_insert_with(Counter::new);
-                unmapped |= counter.count(&ring, &sample, shared.format) == Ending::Unmapped;
+                if let Some(next) = samples.get(index + 1) {
+                    // Another CPU wrote the record, and a walk would wait for one cache line after the other.
+                    // Most stacks resemble the last, so the next one's lines travel while this one is counted.
+                    Record::at(&ring, sample.position).prefetch_twin(next.position, &counter.trail);
+                }
+                unmapped |= counter.count(&ring, sample, shared.format) == Ending::Unmapped;
             }
             ring.release(read_to);
         }
@@ -133,9 +138,7 @@ impl Counter {
             (address, stack) => {
                 self.frames.extend(address.is_none().then_some(Frame::KERNEL));
                 if let Some((registers, stack)) = stack {
-                    // Another CPU wrote the copy, and a walk would wait for one cache line after the
-                    // other. Most stacks resemble the last, so its lines are all asked for at once.
-                    self.trail.drain(..).for_each(|offset| stack.prefetch(offset));
+                    self.trail.clear();
                     let mut memory = Copied { stack, trail: &mut self.trail, intact: &mut self.intact };
                     let found = |frame| self.frames.push(frame);
                     ending = self.unwinder.walk(registers, &sample.space, &mut memory, MAX_FRAMES, found);
@@ -157,7 +160,9 @@ impl Memory for Copied<'_> {
     #[inline]
     fn word(&mut self, address: u64) -> Option<u64> {
         let offset = address.wrapping_sub(self.stack.address);
-        self.trail.push(offset);
+        if self.trail.last().is_none_or(|last| last / 64 != offset / 64) {
+            self.trail.push(offset);
+        }
         self.stack.word(offset)
     }
 

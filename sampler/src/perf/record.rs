@@ -59,11 +59,6 @@ pub struct StackCopy<'a> {
 
 impl StackCopy<'_> {
     #[inline]
-    pub fn prefetch(&self, offset: u64) {
-        arch::prefetch(self.ring.word_at(self.position.wrapping_add(offset)));
-    }
-
-    #[inline]
     pub fn word(&self, offset: u64) -> Option<u64> {
         (offset.is_multiple_of(8) && offset < self.bytes & !7).then(|| self.ring.word(self.position + offset))
     }
@@ -128,6 +123,16 @@ impl<'a> Record<'a> {
         let bytes = if room == 0 { 0 } else { self.word(size + 1 + room / 8).min(room) };
         let position = self.position + 8 * (size + 1);
         Some((registers, StackCopy { ring: self.ring, position, address: registers[arch::SP], bytes }))
+    }
+
+    /// Starts to load a sample like this one at `position`: its registers, its end, and its stack at `offsets`.
+    #[inline]
+    pub fn prefetch_twin(self, position: u64, offsets: &[u64]) {
+        const STACK: u64 = 8 * (6 + size_of::<Registers>() as u64 / 8);
+        let in_stack = offsets.iter().map(|offset| STACK.wrapping_add(*offset));
+        for offset in [0, 64, 128, self.bytes() - 8].into_iter().chain(in_stack) {
+            arch::prefetch(self.ring.word_at(position.wrapping_add(offset)));
+        }
     }
 
     pub fn mapped(self) -> Mapped {

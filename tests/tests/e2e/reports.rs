@@ -77,11 +77,7 @@ fn options_choose_columns_tables_and_widths() {
         "{flat}"
     );
     let narrow = report("callpath-sample-report(max_column_width=20)");
-    assert_eq!(
-        narrow.lines().find(|line| line.starts_with("Path")).unwrap().find("Samples"),
-        Some(22),
-        "{narrow}"
-    );
+    assert!(narrow.contains("\n      > inlin..outer ") && !narrow.contains("inlined_outer"), "{narrow}");
 }
 
 #[test]
