@@ -38,10 +38,11 @@ static inline __attribute__((always_inline)) unsigned long churn(unsigned long v
     return value;
 }
 
-/* Uses this much of the thread's CPU time, nearly all of it in this function. */
+/* Uses this much of the thread's CPU time, nearly all of it in this function.
+ * It reads the clock rarely: a thread that gives up its CPU there can run between the kernel's ticks, unseen by timers. */
 FRAME __attribute__((unused)) static void burn(double seconds) {
-    for (double end = thread_seconds() + seconds; thread_seconds() < end;)
-        for (long step = 0; step < 300000; step++)
+    for (double end = thread_seconds() + seconds, left = seconds; left > 0; left = end - thread_seconds())
+        for (long step = 300000 + left * 3e8; step > 0; step--)
             __asm__ volatile("");
 }
 

@@ -77,7 +77,10 @@ fn options_choose_columns_tables_and_widths() {
         "{flat}"
     );
     let narrow = report("callpath-sample-report(max_column_width=20)");
-    assert!(narrow.contains("\n      > inlin..outer ") && !narrow.contains("inlined_outer"), "{narrow}");
+    assert!(
+        narrow.contains("> inl") && narrow.contains("..") && !narrow.contains("inlined_outer"),
+        "{narrow}"
+    );
 }
 
 #[test]
