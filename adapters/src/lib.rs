@@ -4,9 +4,17 @@
 
 pub mod adiak;
 mod arch;
+pub mod cuda;
+pub mod gpu;
+pub mod hooks;
+pub mod io;
+pub mod kokkos;
 mod loaded;
+pub mod memory;
 pub mod mpi;
+pub mod openmp;
 pub mod rebind;
 mod symbols;
+pub mod tools;
 
 pub use loaded::is_defined;

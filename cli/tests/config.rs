@@ -121,7 +121,7 @@ fn named_files_take_the_place_of_the_folders() {
 #[test]
 fn warnings_leave_the_rest_described() {
     let environment = [
-        ("CALI_SERVICES_ENABLE", "event,cupti,timr,recorder"),
+        ("CALI_SERVICES_ENABLE", "event,ldms,timr,recorder"),
         ("CALI_RECORDER_DIRECTORY", "new"),
         ("CALI_RECORDER_FILNAME", "x"),
         ("CALI_LOG_LOGFILE", "log"),
@@ -133,7 +133,7 @@ fn warnings_leave_the_rest_described() {
     assert_has(&shown.out, &["a new file new/DATE_PID_RANDOM.cali", "only when the program flushes it"]);
     assert_has(
         &shown.err,
-        &["`cupti`", "mean `timer`?", "mean `CALI_RECORDER_FILENAME`?", "Invalid value \"bar\""],
+        &["`ldms`", "mean `timer`?", "mean `CALI_RECORDER_FILENAME`?", "Invalid value \"bar\""],
     );
 }
 

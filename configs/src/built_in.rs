@@ -16,7 +16,7 @@ macro_rules! recipe {
 }
 
 /// Each with all its names.
-pub static RECIPES: [(&[&str], Lazy); 10] = [
+pub static RECIPES: [(&[&str], Lazy); 15] = [
     (&["runtime-report"], recipe!("runtime-report")),
     (&["runtime-profile", "hatchet-region-profile"], recipe!("runtime-profile")),
     (&["spot"], recipe!("spot")),
@@ -27,6 +27,11 @@ pub static RECIPES: [(&[&str], Lazy); 10] = [
     (&["callpath-sample-report"], recipe!("callpath-sample-report")),
     (&["sample-report"], recipe!("sample-report")),
     (&["sample-profile", "hatchet-sample-profile"], recipe!("sample-profile")),
+    (&["openmp-report"], recipe!("openmp-report")),
+    (&["cuda-activity-report"], recipe!("cuda-activity-report")),
+    (&["cuda-activity-profile"], recipe!("cuda-activity-profile")),
+    (&["nvtx", "nvprof"], recipe!("nvtx")),
+    (&["roctx"], recipe!("roctx")),
 ];
 /// The second channel of `spot(timeseries)`.
 pub static SPOT_TIMESERIES: Lazy = recipe!("spot.timeseries");
@@ -35,7 +40,15 @@ pub static TIMESERIES_PROFILE: Lazy = recipe!("timeseries.profile");
 
 /// The options that recipes share.
 pub static OPTIONS: LazyLock<Vec<OptionSpec>> = LazyLock::new(|| {
-    read::<BTreeMap<String, _>>(include_str!("../recipes/options.toml")).remove("option").unwrap_or_default()
+    let all = concat!(
+        include_str!("../recipes/options/common.toml"),
+        include_str!("../recipes/options/openmp.toml"),
+        include_str!("../recipes/options/io.toml"),
+        include_str!("../recipes/options/memory.toml"),
+        include_str!("../recipes/options/kokkos.toml"),
+        include_str!("../recipes/options/cuda.toml"),
+    );
+    read::<BTreeMap<String, _>>(all).remove("option").unwrap_or_default()
 });
 
 /// The sampling recipes' templates of CalQL, by name.

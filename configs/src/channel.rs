@@ -4,6 +4,7 @@ use calicore_sampler::Settings;
 use calicore_sampler::topdown::Request;
 use serde::{Deserialize, Serialize};
 
+use crate::systems::Systems;
 use crate::{Filter, Output, SampleView};
 
 /// What a recipe, or a list of services with their variables, asks for.
@@ -35,6 +36,8 @@ pub struct Channel {
     pub groups_by_path: bool,
     /// MPI's calls are regions.
     pub mpi: Option<Mpi>,
+    /// What is asked of OpenMP, I/O, memory, Kokkos, GPUs and other tools.
+    pub systems: Systems,
     /// A record for each sample.
     pub sampling: Option<Sampling>,
     /// Addresses get names when the records are written.

@@ -32,6 +32,7 @@ fn rows(channel: &Channel) -> Vec<Row> {
     add("Records", triggers(channel));
     add("With", contents(channel));
     add("MPI", channel.mpi.iter().flat_map(mpi).collect());
+    channel.systems.describe().for_each(|(title, text)| add(title, vec![text]));
     add("Checks", when(channel.validator, "that begins and ends match").into_iter().collect());
     add("Keeps", stores(channel));
     add("Globals", globals(channel));
@@ -56,7 +57,7 @@ fn triggers(channel: &Channel) -> Vec<String> {
     texts.extend(channel.loop_monitor.as_ref().map(loop_monitor));
     texts.extend(when(channel.loop_statistics, "each iteration's duration, and each loop's length"));
     texts.extend(channel.sampling.as_ref().map(sampling));
-    if texts.is_empty() {
+    if texts.is_empty() && !channel.systems.make_records() {
         texts.push("only the snapshots that the program takes".to_owned());
     }
     texts

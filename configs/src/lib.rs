@@ -31,6 +31,7 @@ mod spec;
 mod spec_json;
 mod strings;
 mod syntax;
+pub mod systems;
 mod template;
 mod variables;
 

@@ -105,14 +105,14 @@ fn a_channel_that_makes_or_writes_nothing_gets_a_hint() {
 
 #[test]
 fn unknown_and_lacking_services_leave_the_others_running() {
-    let channel = channel("event,tracee,cupti,recorder,cupti,zzz", &[]);
+    let channel = channel("event,tracee,ldms,recorder,ldms,zzz", &[]);
     assert!(channel.events.is_some() && channel.trace.is_some() && channel.warnings.len() == 3);
     assert_eq!(
         channel.warnings[0],
         "unknown service `tracee` in CALI_SERVICES_ENABLE\nhelp: did you mean `trace`?"
     );
     assert!(channel.warnings[1].contains("help: the services are adiak_import, aggregate, "));
-    assert!(channel.warnings[2].starts_with("the service `cupti` is not available"));
+    assert!(channel.warnings[2].starts_with("the service `ldms` is not available"));
 }
 
 #[test]

@@ -86,7 +86,7 @@ fn load_takes_files_and_their_options_count_together() {
     let (first, second) = (folder.path().join("a b.json"), folder.path().join("c.json"));
     fs::write(&first, format!("{{ \"options\": [ {CLEAN} ], \"configs\": [ {{ \"name\": \"none\" }} ] }}"))
         .unwrap();
-    let misses = "{ options: { name: misses category: metric, qurey: {}, inherit: profile.cuda,\n\
+    let misses = "{ options: { name: misses category: metric, qurey: {}, inherit: profile.hip,\n\
                   config: { CALI_PAPI_COUNTERS: \"MISSES,FAULTS\" } } }";
     fs::write(&second, misses).unwrap();
     let config = format!("load({},{}),runtime-report(faults,misses),none", first.display(), second.display());
@@ -95,7 +95,7 @@ fn load_takes_files_and_their_options_count_together() {
     assert_eq!(report.counters, [Counters::Papi { names, multiplex: false }]);
     let [key, inherited] = &report.warnings[..] else { panic!("{:?}", report.warnings) };
     assert!(
-        key.ends_with("did you mean `query`?") && inherited.starts_with("`profile.cuda` is not available")
+        key.ends_with("did you mean `query`?") && inherited.starts_with("`profile.hip` is not available")
     );
 }
 

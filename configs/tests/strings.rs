@@ -213,7 +213,8 @@ fn a_query_keeps_its_quotes_in_both_forms() {
 
 #[test]
 fn what_is_not_available_warns_once_and_the_rest_runs() {
-    let config = "runtime-report(mem.highwatermark),spot,nvtx(output=x),profile.hip,umpire.filter=A,B";
+    let config =
+        "runtime-report(mem.bandwidth),spot,rocm-activity-report(output=x),profile.hip,umpire.filter=A,B";
     let channels = Plan::parse(config).unwrap().channels;
     let named = |channel: &Channel| {
         channel
@@ -224,11 +225,11 @@ fn what_is_not_available_warns_once_and_the_rest_runs() {
             .join(" ")
     };
     let warnings: Vec<String> = channels.iter().map(named).collect();
-    assert_eq!(warnings, ["mem.highwatermark profile.hip umpire.filter", "", "nvtx"]);
+    assert_eq!(warnings, ["mem.bandwidth profile.hip umpire.filter", "", "rocm-activity-report"]);
     assert_eq!(channels.iter().map(|channel| channel.reports.len()).collect::<Vec<_>>(), [1, 1, 0]);
 
     for (config, warned) in [
-        ("sample-profile(use.mpi=false),profile.cuda=false,aggregate_across_ranks=false", ""),
+        ("sample-profile(use.mpi=false),profile.hip=false,aggregate_across_ranks=false", ""),
         ("sample-report(aggregate_across_ranks),use.mpi=true", "use.mpi"),
         ("spot,max_column_width=30", "max_column_width"),
     ] {

@@ -126,10 +126,22 @@ impl Row {
 
     #[inline]
     fn add_all(&self, ticks: u64, metrics: &[Entry]) {
+        self.merge(metrics);
+        self.add(ticks);
+    }
+
+    /// Adds a record that has the row's metrics and took no time. Only the row's owner may.
+    #[inline]
+    pub fn add_untimed(&self, metrics: &[Entry]) {
+        self.merge(metrics);
+        self.count.store(self.count().wrapping_add(1), Relaxed);
+    }
+
+    #[inline(always)]
+    fn merge(&self, metrics: &[Entry]) {
         for ((attr, stat), entry) in self.metrics.iter().zip(metrics) {
             stat.set(stat.get().merged(Stat::of(entry.bits), attr));
         }
-        self.add(ticks);
     }
 
     #[inline(always)]
@@ -208,15 +220,22 @@ impl Meter {
         ticks
     }
 
-    /// Adds a record to its row. With `repeats`, it learns that like annotations go to that row.
-    pub fn add(&self, key: &[Entry], ticks: u64, metrics: &[Entry], repeats: Option<Transition>) {
+    /// Adds a record to its row, and gives that. With `repeats`, it learns that like annotations go to that row.
+    pub fn add(
+        &self,
+        key: &[Entry],
+        ticks: u64,
+        metrics: &[Entry],
+        repeats: Option<Transition>,
+    ) -> Option<Arc<Row>> {
         let mut index = self.index.borrow_mut();
         let digest = |key: &[Entry]| FixedState::default().hash_one(key);
         let row = if let Some(row) = index.find(digest(key), |row| *row.key == *key && row.has(metrics)) {
             row.add_all(ticks, metrics);
-            Arc::as_ptr(row)
+            Arc::clone(row)
         } else if index.len() >= MAX_ROWS {
-            return fault::report(&Fault::TooManyRows);
+            fault::report(&Fault::TooManyRows);
+            return None;
         } else {
             let _discreet = Discreet::begin();
             let metrics =
@@ -228,9 +247,10 @@ impl Meter {
                 metrics,
             });
             lock(&self.table.rows).push(Arc::clone(&row));
-            Arc::as_ptr(index.insert_unique(digest(key), row, |row| digest(&row.key)).get())
+            Arc::clone(index.insert_unique(digest(key), row, |row| digest(&row.key)).get())
         };
-        repeats.into_iter().for_each(|transition| self.learn(transition, row));
+        repeats.into_iter().for_each(|transition| self.learn(transition, Arc::as_ptr(&row)));
+        Some(row)
     }
 
     /// Adds a record without its key, if its row is learned and has just these metrics.
@@ -267,7 +287,7 @@ impl Meter {
 
 /// A begin or an end, as far as it decides a row.
 #[derive(Clone, Copy)]
-pub struct Transition(u64);
+pub struct Transition(pub(crate) u64);
 
 impl Transition {
     /// Of `node`, or of an iteration inside it. `changes` counts those of the context around the stack, from 1.

@@ -130,6 +130,12 @@ impl ThreadRegions {
         Some(Transition::new(node, !attr.is_stacked(), step == Step::End, self.all_changes()))
     }
 
+    /// A word that is the same only while the stack and the other context, but for iteration numbers, are.
+    #[inline]
+    pub fn context_word(&self) -> u64 {
+        Transition::new(self.timeline.current(), false, false, self.all_changes()).0
+    }
+
     /// Makes meters forget what they have learned.
     #[inline]
     pub fn note_change(&self) {

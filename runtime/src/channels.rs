@@ -21,7 +21,7 @@ use crate::record::{self, known, publish};
 use crate::sampling::Sampling;
 use crate::sink::Sink;
 use crate::streams::{self, STDERR, STDOUT};
-use crate::{mpi_calls, ranks, survival};
+use crate::{mpi_calls, ranks, survival, systems};
 
 pub use together::Share;
 
@@ -108,7 +108,7 @@ impl Channels {
             let now = clock::ticks();
             channels.lives.iter_mut().filter(|live| starts(live)).for_each(|live| live.start(now));
             // Before the sampler starts, which would show the rebinding.
-            channels.follow_mpi();
+            channels.follow_systems();
         });
     }
 
@@ -344,16 +344,17 @@ impl Channels {
     fn publish(&self) {
         self.lives.iter().for_each(|live| live.feed.spec.counting.follow(live.feed.started.is_some()));
         publish(|published| published.feeds = self.lives.iter().map(|live| live.feed.clone()).collect());
-        self.follow_mpi();
+        self.follow_systems();
         survival::follow(self);
     }
 
-    fn follow_mpi(&self) {
+    fn follow_systems(&self) {
+        let started = || self.lives.iter().filter(|live| live.feed.started.is_some());
         // A forked child is no rank, and another thread of its parent may have held the loader's lock.
         if !self.is_forked {
-            let started = self.lives.iter().filter(|live| live.feed.started.is_some());
-            mpi_calls::follow(&started.map(Live::plan).collect::<Vec<_>>());
+            mpi_calls::follow(&started().map(Live::plan).collect::<Vec<_>>());
         }
+        systems::follow(&started().map(|live| &live.feed).collect::<Vec<_>>(), self.is_forked);
     }
 }
 

@@ -30,6 +30,7 @@ mod log;
 mod lookup;
 #[doc(hidden)]
 pub mod mpi_calls;
+mod on_request;
 mod outputs;
 mod pages;
 mod process;
@@ -47,6 +48,8 @@ mod streams;
 mod summary;
 #[doc(hidden)]
 pub mod survival;
+#[doc(hidden)]
+pub mod systems;
 mod translate;
 
 #[doc(hidden)]

@@ -226,6 +226,7 @@ impl Live {
         let (mut contents, mut context) =
             (self.readable().pool.contents(self.plan(), &unfinished), self.globals(caller));
         self.feed.spec.counting.complete(self.plan(), &mut contents, &mut context);
+        crate::systems::complete(self.readable(), &mut contents, &mut context, caller.is_outside);
         Dump { spec: Arc::clone(&self.feed.spec), contents, recording: self.recording.clone(), context }
     }
 

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use calicore_configs::{By, Mpi};
+use calicore_configs::{By, Channel};
 use calicore_profile::{AttrId, Context, NodeId, Profile, Properties, Record, Records, Value, ValueType};
 use calicore_regions::Region;
 use calicore_sampler::{Frame, Place, Recording, StackId, Weight};
 
-use crate::mpi_calls::shown;
+use crate::on_request::shown;
 use crate::sampled::parts::Splitter;
 use crate::stacks::{Named, Names};
 use crate::translate::Translator;
@@ -106,7 +106,7 @@ pub struct Unnamed {
 }
 
 impl Unnamed {
-    pub fn of(recording: &Recording, mpi: Option<&Mpi>, by: Option<By>, mut context: Context) -> Self {
+    pub fn of(recording: &Recording, plan: &Channel, by: Option<By>, mut context: Context) -> Self {
         let (mut translator, splitter) = (Translator::default(), Splitter::new(by, recording));
         splitter.describe(&mut context);
         let amounts = |Weight { samples, weight }, waiting| {
@@ -114,11 +114,11 @@ impl Unnamed {
             Amounts([Some(samples as f64), seconds, seconds.is_none().then_some(weight as f64), waiting])
         };
         let mut rows = Vec::new();
-        for (open, stack, part, weight) in rows_in_order(recording, mpi) {
+        for (open, stack, part, weight) in rows_in_order(recording, plan) {
             let (region, keys) = (translator.node(&mut context, open), splitter.keys(&mut context, part));
             rows.push(Row { region, stack: Some(stack), keys, amounts: amounts(weight, None) });
         }
-        for (open, waiting_ns) in waits_in_order(recording, mpi) {
+        for (open, waiting_ns) in waits_in_order(recording, plan) {
             let amounts = amounts(Weight::default(), Some(waiting_ns as f64 * 1e-9));
             rows.push(Row {
                 region: translator.node(&mut context, open),
@@ -192,25 +192,22 @@ pub fn along_stacks<T: Copy + Default>(recording: &Recording, mut step: impl FnM
 
 /// The samples of each region, stack and CPU or thread, in an order that does not depend on addresses.
 ///
-/// The regions have only those of MPI's calls that `mpi` asks for, so rows may repeat.
-pub fn rows_in_order(
-    recording: &Recording,
-    mpi: Option<&Mpi>,
-) -> Vec<(Region, StackId, Option<u32>, Weight)> {
+/// The regions have only those of our own annotations that `plan` asks for, so rows may repeat.
+pub fn rows_in_order(recording: &Recording, plan: &Channel) -> Vec<(Region, StackId, Option<u32>, Weight)> {
     let rows = recording
         .tally
         .rows_by()
-        .map(|(region, stack, part, weight)| (shown(mpi, region), stack, part, weight));
+        .map(|(region, stack, part, weight)| (shown(plan, region), stack, part, weight));
     let mut rows: Vec<_> = rows.collect();
     rows.sort_by_cached_key(|&(region, stack, part, _)| (path_of(region), stack, part));
     rows
 }
 
 /// The nanoseconds that each region waited, in the same order.
-pub fn waits_in_order(recording: &Recording, mpi: Option<&Mpi>) -> Vec<(Region, u64)> {
+pub fn waits_in_order(recording: &Recording, plan: &Channel) -> Vec<(Region, u64)> {
     let mut sums = foldhash::HashMap::<Region, u64>::default();
     for &(region, waiting_ns) in recording.waiting_ns.iter().flatten() {
-        *sums.entry(shown(mpi, region)).or_default() += waiting_ns;
+        *sums.entry(shown(plan, region)).or_default() += waiting_ns;
     }
     let mut waits = Vec::from_iter(sums);
     waits.sort_by_cached_key(|&(region, _)| path_of(region));

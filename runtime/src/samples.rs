@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use calicore_configs::{Channel, Mpi};
+use calicore_configs::Channel;
 use calicore_profile::{AttrId, Context, NodeId, Properties, RecordBuf, Value, ValueType};
 use calicore_regions::Region;
 use calicore_sampler::{Frame, Place, Recording, StackId, Weight};
@@ -37,7 +37,7 @@ pub fn emit(
         recording.seconds_per_weight().filter(|_| channel.timer.is_some() && channel.events.is_none());
     let nanoseconds = |weight: u64| (weight as f64 * seconds.unwrap_or(0.0) * 1e9).round() as u64;
     let period_ns = 1_000_000_000 / u64::from(sampling.settings.frequency.max(1));
-    let mut waits = waits_in_order(recording, channel.mpi.as_ref());
+    let mut waits = waits_in_order(recording, channel);
     waits.retain(|&(_, waiting_ns)| !sampling.libpfm && waiting_ns >= period_ns);
 
     let traces = channel.trace.is_some() || channel.aggregate.is_none();
@@ -86,7 +86,7 @@ pub fn emit(
 /// Says where in the code a sample fell.
 struct Sites<'a> {
     recording: &'a Recording,
-    mpi: Option<&'a Mpi>,
+    plan: &'a Channel,
     names: Names,
     address: AttrId,
     labels: Labels,
@@ -135,7 +135,7 @@ impl<'a> Sites<'a> {
             });
             Stacks { attr, skip: callpath.skip, paths }
         });
-        Self { recording, mpi: channel.mpi.as_ref(), names, address, labels, event, stacks }
+        Self { recording, plan: channel, names, address, labels, event, stacks }
     }
 
     /// The samples that a record cannot tell apart, added up.
@@ -146,7 +146,7 @@ impl<'a> Sites<'a> {
         by_address: bool,
     ) -> BTreeMap<Key, Weight> {
         let mut rows = BTreeMap::<Key, Weight>::new();
-        for (open, stack, _, weight) in rows_in_order(self.recording, self.mpi) {
+        for (open, stack, _, weight) in rows_in_order(self.recording, self.plan) {
             let mut refs: Vec<NodeId> = region(context, open).into_iter().chain(self.event).collect();
             self.add_callpath(context, stack, &mut refs);
             let frame = Some(self.recording.tally.nodes()[stack as usize].1).filter(|_| by_address);

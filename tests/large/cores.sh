@@ -48,7 +48,7 @@ done
 options='console=ttyS0 quiet panic=-1 mitigations=off nowatchdog rcupdate.rcu_cpu_stall_suppress=1 tsc=reliable'
 echo "Booting $cpus emulated CPUs"
 timeout --foreground 7200 qemu-system-x86_64 -accel tcg,thread=multi -M q35 \
-    -cpu qemu64,+x2apic,+rdtscp,+sse4.2,+sse4.1,+ssse3,+popcnt -smp "$cpus,sockets=4,threads=1" \
+    -cpu qemu64,vendor=GenuineIntel,+x2apic,+rdtscp,+sse4.2,+sse4.1,+ssse3,+popcnt -smp "$cpus,sockets=4,threads=1" \
     -m "$((1024 + 12 * cpus))M" "$@" -device intel-iommu,intremap=on,eim=on \
     -nodefaults -nic none -display none -serial stdio -serial "file:$results/archives" -no-reboot \
     -kernel "$cache/vmlinuz" -initrd "$work/initrd" -append "$options lpj=4000000 no_timer_check numa_balancing=disable" \

@@ -7,10 +7,12 @@ mod topdown;
 mod values;
 
 pub use table::{Service, intended_variable, services};
-use values::{Values, distinct};
+pub(crate) use values::Values;
+use values::distinct;
 
 use crate::error::nearest;
 use crate::spec::truth;
+use crate::systems::Systems;
 use crate::{
     Across, Aggregate, Callpath, Catalog, Channel, ConfigError, Events, Lookup, LoopMonitor, Mpi, Stages,
     Timer, Trace, Variables, View, list,
@@ -46,6 +48,7 @@ impl Channel {
             perf: if has("counters") { topdown::counters(values) } else { Vec::new() },
             topdown: topdown::topdown(values, has("topdown"), has("perf_topdown")),
             mpi: has("mpi").then(|| mpi(values)),
+            systems: Systems::resolve(values, &has),
             sampling: has("sampler").then(|| counters::sampler(values, has("callpath"))),
             lookup: has("symbollookup").then(|| lookup(values)),
             timeseries: has("timeseries").then(|| timeseries(values)).flatten(),
@@ -121,6 +124,7 @@ fn check_parts(values: &mut Values, channel: &Channel, has_libpfm: bool) {
         || channel.loop_monitor.is_some()
         || channel.loop_statistics
         || channel.sampling.is_some()
+        || channel.systems.make_records()
         || (has_libpfm && !values.warnings.is_empty());
     let has_store = channel.trace.is_some() || channel.aggregate.is_some();
     let quiet = "CALI_CHANNEL_CONFIG_CHECK=false turns this hint off";

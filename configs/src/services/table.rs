@@ -1,5 +1,7 @@
 //! The services, their variables and the defaults.
 
+use std::sync::LazyLock;
+
 /// A name for `CALI_SERVICES_ENABLE`.
 #[derive(Clone, Copy, Debug)]
 pub struct Service {
@@ -13,7 +15,12 @@ pub struct Service {
 
 /// The services that run here.
 pub fn services() -> &'static [Service] {
-    SERVICES
+    static ALL: LazyLock<Vec<Service>> = LazyLock::new(|| {
+        let mut all = [SERVICES, &crate::systems::SERVICES.concat()].concat();
+        all.sort_by_key(|service| service.name);
+        all
+    });
+    &ALL
 }
 
 #[rustfmt::skip]
@@ -120,10 +127,8 @@ const SERVICES: &[Service] = &[
 ];
 
 /// Caliper's services that do not run here.
-pub(super) const LACKING: &str = "adiak_export alloc allocstats cpuinfo craypat cupti cuptitrace debug env \
-    instlookup io kokkoslookup kokkostime ldms measurement_template memstat memusage mpit nvprof \
-    nvtx ompt pcp pcp.memory region_monitor rocprofiler roctracer roctx sos statistics sysalloc \
-    tau textlog thread_monitor umpire variorum vtune";
+pub(super) const LACKING: &str = "adiak_export cpuinfo craypat debug env instlookup ldms measurement_template mpit pcp \
+    pcp.memory region_monitor rocprofiler roctracer sos statistics tau textlog thread_monitor umpire variorum";
 
 /// Variables of no service.
 const GENERAL: [(&str, &str); 11] = [
@@ -141,7 +146,7 @@ const GENERAL: [(&str, &str); 11] = [
 ];
 
 fn defaults() -> impl Iterator<Item = (&'static str, &'static str)> {
-    SERVICES
+    services()
         .iter()
         .flat_map(|service| service.variables)
         .map(|&(name, default, _)| (name, default))

@@ -9,7 +9,7 @@ use crate::spec::truth;
 use crate::variables::invalid;
 use crate::{Filter, Variables, list};
 
-pub(super) struct Values<'a> {
+pub(crate) struct Values<'a> {
     pub variables: &'a Variables,
     pub warnings: Vec<String>,
 }

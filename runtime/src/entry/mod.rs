@@ -107,7 +107,7 @@ pub fn report_fault(detail: &str) {
 
 /// Runs `work` on the calling thread's state, which its first call creates. `None` if the thread is being ignored.
 #[inline(always)]
-fn on_this_thread<T>(work: impl FnOnce(&ThreadRegions) -> T) -> Option<T> {
+pub(crate) fn on_this_thread<T>(work: impl FnOnce(&ThreadRegions) -> T) -> Option<T> {
     if with_thread(|_| ()).is_none() || !process::is_initialized() {
         adopt_thread();
     }

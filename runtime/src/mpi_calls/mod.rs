@@ -1,17 +1,14 @@
 //! MPI's calls as regions and records.
-//!
-//! A call that any channel wants is a region of `mpi.function` on its thread's one stack, so it is timed as cheaply as
-//! an annotation. The other channels pass over it, and take it out of their paths with [`shown`].
 
 use std::sync::OnceLock;
 
 use calicore_adapters::mpi::calls::{self, Event, Function, Observer};
 use calicore_configs::{Channel, Mpi};
 use calicore_profile::{Properties, ValueType};
-use calicore_regions::{Attr, Attribute, Node, Region, ThreadRegions, with_new_thread, with_thread};
+use calicore_regions::{Attr, Entry, ThreadRegions, with_new_thread, with_thread};
 
 use crate::log::{say_for_host, say_once};
-use crate::{entry, ranks, record, survival};
+use crate::{entry, on_request, ranks, record, survival};
 
 const COME_FIRST: &str = "help: put -lcaliper before MPI's libraries, or start each rank with `calicore run`";
 
@@ -30,8 +27,7 @@ pub fn follow(started: &[&Channel]) {
         channel.flush_at_finalize || channel.reports.iter().any(|report| report.across.is_some())
     };
     if !plans.is_empty() {
-        let properties = (Properties::NESTED | Properties::SCOPE_THREAD).bits();
-        Attribute::create_unlisted(b"mpi.function", ValueType::Str, properties, &[])
+        on_request::attribute("mpi.function", ValueType::Str, Properties::NESTED, wants)
             .map(|attr| FUNCTION.set(attr));
         plans
             .iter()
@@ -39,7 +35,7 @@ pub fn follow(started: &[&Channel]) {
             .for_each(|name| check_name(name));
     }
     calls::observe(&Runtime);
-    if has_been_wanted() {
+    if FUNCTION.get().is_some() {
         let wants_messages = plans.iter().any(|plan| plan.messages || plan.patterns);
         calls::listen(|function| plans.iter().any(|plan| plan.takes(function.name())), wants_messages);
     }
@@ -51,27 +47,6 @@ pub fn follow(started: &[&Channel]) {
     }
 }
 
-/// Whether any stack may have a call on it.
-#[inline]
-pub(crate) fn has_been_wanted() -> bool {
-    FUNCTION.get().is_some()
-}
-
-/// Whether `attr` is `mpi.function`.
-#[inline]
-pub(crate) fn is_function(attr: Attr) -> bool {
-    FUNCTION.get() == Some(&attr)
-}
-
-/// The stack `top` as a channel with this plan shows it: without the calls that only other channels have asked for.
-pub fn shown(plan: Option<&Mpi>, top: Region) -> Region {
-    let is_foreign = |node: &Node| {
-        is_function(node.attribute())
-            && !plan.is_some_and(|plan| plan.takes(str::from_utf8(node.name()).unwrap_or_default()))
-    };
-    if has_been_wanted() { top.omitting(is_foreign) } else { top }
-}
-
 /// Ends the region of the calling thread's MPI call, if it has one. A report from inside `MPI_Finalize` does so early.
 #[inline]
 pub(crate) fn end_call() {
@@ -81,6 +56,10 @@ pub(crate) fn end_call() {
             entry::guarded(|| thread.end(attr, None::<u32>));
         }
     });
+}
+
+fn wants(channel: &Channel, call: Entry) -> bool {
+    channel.mpi.as_ref().is_some_and(|plan| plan.takes(&call.datum().to_string()))
 }
 
 fn check_name(name: &str) {

@@ -5,9 +5,9 @@ use std::sync::OnceLock;
 use calicore_profile::{Properties, ValueType};
 use calicore_regions::{Attr, Attribute, Datum, Entry};
 
-pub(super) const CONTEXT: Properties = Properties::SKIP_EVENTS.union(Properties::SCOPE_THREAD);
-pub(super) const VALUE: Properties = CONTEXT.union(Properties::AS_VALUE);
-pub(super) const METRIC: Properties = VALUE.union(Properties::AGGREGATABLE);
+pub const CONTEXT: Properties = Properties::SKIP_EVENTS.union(Properties::SCOPE_THREAD);
+pub const VALUE: Properties = CONTEXT.union(Properties::AS_VALUE);
+pub const METRIC: Properties = VALUE.union(Properties::AGGREGATABLE);
 
 pub struct Known {
     /// These three are in ticks until they are written.
@@ -69,7 +69,7 @@ impl Known {
     }
 
     /// The program may call an attribute of its own `count`. It keeps that, and ours is apart from it.
-    fn own(
+    pub fn own(
         name: &str,
         value_type: ValueType,
         properties: Properties,

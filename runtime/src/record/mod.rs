@@ -12,6 +12,7 @@ mod pool;
 mod readings;
 mod spill;
 mod sums;
+mod tallies;
 mod tap;
 mod trace;
 mod trigger;
@@ -20,12 +21,15 @@ mod validator;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use calicore_adapters::mpi::calls::Event;
+use calicore_configs::Channel;
 use calicore_regions::{Attention, Discreet, Entry, Step, ThreadRegions, keeping_errno, lock};
 
 pub use feed::{Feed, PUBLISHED, Published, Spec, publish};
-pub use known::{Known, known};
+pub use known::{CONTEXT, Known, METRIC, VALUE, known};
 pub use needs::Needs;
 pub use pool::{Contents, Pool, Unfinished};
+pub use sums::Sums;
+pub use tallies::Tally;
 use tap::Tap;
 
 /// One thread's taps.
@@ -68,6 +72,38 @@ pub fn hear_message(thread: &ThreadRegions, call: Entry, event: &Event) {
     with_taps(thread, |Taps { taps, .. }| {
         taps.iter_mut().filter(|tap| tap.is_active()).for_each(|tap| tap.hear_message(thread, call, event));
     });
+}
+
+/// Adds to the thread's row in each running channel that `wants` it. False if the thread is in the middle of a record.
+#[inline]
+pub fn tally(thread: &ThreadRegions, wants: impl Fn(&Channel) -> bool, tally: Tally<'_>) -> bool {
+    with_running(thread, wants, |tap| tap.tally(thread, tally))
+}
+
+/// Makes a whole record with `info` in it, in each running channel that `wants` it. False as above.
+pub fn push_wanted(thread: &ThreadRegions, wants: impl Fn(&Channel) -> bool, info: &[Entry]) -> bool {
+    with_running(thread, wants, |tap| tap.push(thread, info))
+}
+
+/// Gives `each` the id of each running channel that `wants` it, and the thread's context there. False as above.
+pub fn contexts(
+    thread: &ThreadRegions,
+    wants: impl Fn(&Channel) -> bool,
+    mut each: impl FnMut(u64, &[Entry]),
+) -> bool {
+    with_running(thread, wants, |tap| each(tap.id(), tap.context(thread)))
+}
+
+#[inline]
+fn with_running(
+    thread: &ThreadRegions,
+    wants: impl Fn(&Channel) -> bool,
+    work: impl FnMut(&mut Tap),
+) -> bool {
+    let work = |Taps { taps, .. }: &mut Taps| {
+        taps.iter_mut().filter(|tap| tap.is_active() && wants(tap.plan())).for_each(work)
+    };
+    with_taps(thread, work).is_some()
 }
 
 /// Makes a record that `channel` does not keep.

@@ -180,16 +180,15 @@ impl Unfinished {
         let mut shared = Some(process_timeline().current());
         for (thread, timeline) in timelines() {
             let (own, lane, is_caller) = (timeline.current(), lanes.get(&thread), thread == caller.0);
-            let (whole, own) = (own, crate::mpi_calls::shown(plan.mpi.as_ref(), own));
+            let (whole, own) = (own, crate::on_request::shown(plan, own));
             // The process's regions are timed by a thread that began one.
             let top =
                 shared.take_if(|_| !own.is_in_region() && timeline.holds_process_region()).unwrap_or(own);
             let mut ticks = now.saturating_sub(lane.map_or(0, |lane| lane.table.last_ticks()).max(since));
-            let mut is_taken =
-                |node: &Region| trigger.takes(events, plan.mpi.as_ref(), node.entry(), [node, node]);
+            let mut is_taken = |node: &Region| trigger.takes(plan, node.entry(), [node, node]);
             for region in top.regions().filter(&mut is_taken).take(if closes { usize::MAX } else { 1 }) {
                 let mut record = if is_caller { caller.1.to_vec() } else { vec![Entry::path(top)] };
-                hider.hide_calls(plan.mpi.as_ref(), whole, &mut record);
+                hider.hide_foreign(plan, whole, &mut record);
                 if closes || !Trigger::takes_all(events) {
                     record
                         .iter_mut()

@@ -34,14 +34,16 @@ impl Sums {
     pub fn absorb(&mut self, table: &Table, is_timed: bool) {
         let known = known();
         for row in table.rows() {
+            // A tally's key ends with a duration, to say that it has none.
+            let untimed = row.key().strip_suffix(&[Entry { attr: known.duration, bits: 0 }]);
             let (ends, context): (Vec<Entry>, _) =
-                row.key().iter().partition(|entry| entry.attr == known.region_count);
+                untimed.unwrap_or(row.key()).iter().partition(|entry| entry.attr == known.region_count);
             let (sum, count) = (self.row(context), row.count());
             sum.count += count;
             if !ends.is_empty() {
                 sum.add(known.region_count, Stat { sum: count, ..Stat::of(1) }, count);
             }
-            if is_timed {
+            if is_timed && untimed.is_none() {
                 sum.add(known.duration, row.ticks(), count);
             }
             row.metrics().for_each(|(attr, stat)| sum.add(attr, stat, count));

@@ -6,8 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use calicore_adapters::mpi::calls::Event;
+use calicore_configs::Channel;
 use calicore_profile::Properties;
-use calicore_regions::{Discreet, Entry, Meter, Node, Step, ThreadRegions, Transition, clock, thread_id};
+use calicore_regions::{
+    Discreet, Entry, Meter, Node, Row, Step, ThreadRegions, Transition, clock, thread_id,
+};
 
 use super::feed::UserSource;
 use super::loops::{Monitor, Statistics};
@@ -15,8 +18,10 @@ use super::messages::{self, Patterns};
 use super::pool::Lane;
 use super::readings::Readings;
 use super::sums::{is_context, is_metric};
+use super::tallies::{Recent, Tally};
 use super::trigger::Trigger;
 use super::{Feed, Known, known};
+use crate::systems::{self, Rider};
 
 pub struct Tap {
     feed: Feed,
@@ -32,6 +37,8 @@ pub struct Tap {
     statistics: Statistics,
     patterns: Option<Patterns>,
     readings: Readings,
+    riders: Vec<Box<dyn Rider>>,
+    recent: Recent,
     /// What has begun, and at which ticks.
     begun: Vec<(Entry, u64)>,
     /// When the time series' interval began, in seconds of the calendar, and its number.
@@ -73,6 +80,8 @@ impl Tap {
             statistics: Statistics::default(),
             patterns: None,
             readings: Readings::default(),
+            riders: Vec::new(),
+            recent: Recent::default(),
             begun: Vec::new(),
             series: (calendar_seconds(), 0),
             record: room(),
@@ -88,7 +97,7 @@ impl Tap {
         let (restarts, moves_on) =
             (feed.started != self.feed.started, feed.since_ticks() != self.feed.since_ticks());
         if !Arc::ptr_eq(&feed.pool, &self.feed.pool) {
-            self.store = None;
+            (self.store, self.recent) = Default::default();
         }
         self.feed = feed;
         let Some(since) = self.feed.since_ticks() else { return };
@@ -97,6 +106,7 @@ impl Tap {
         if restarts {
             (self.begun, self.monitor, self.statistics) = Default::default();
             self.patterns = spec.plan.mpi.as_ref().filter(|mpi| mpi.patterns).map(|_| Patterns::default());
+            self.riders = systems::riders(&self.feed);
         }
         let (meter, _) = self.store.get_or_insert_with(|| {
             let meter = Rc::new(Meter::new(since));
@@ -113,6 +123,11 @@ impl Tap {
     }
 
     #[inline]
+    pub fn plan(&self) -> &Channel {
+        &self.feed.spec.plan
+    }
+
+    #[inline]
     pub fn is_active(&self) -> bool {
         self.feed.started.is_some()
     }
@@ -125,7 +140,11 @@ impl Tap {
     #[inline]
     fn has_other_services(&self) -> bool {
         let plan = &self.feed.spec.plan;
-        plan.validator || plan.loop_monitor.is_some() || plan.loop_statistics || self.patterns.is_some()
+        plan.validator
+            || plan.loop_monitor.is_some()
+            || plan.loop_statistics
+            || self.patterns.is_some()
+            || !self.riders.is_empty()
     }
 
     /// Its meter, if a begin or an end does no more than add its time to a row, or nothing.
@@ -156,7 +175,7 @@ impl Tap {
         }
         // Nor does it tell one loop's iterations from another's.
         repeats = repeats.filter(|_| events.attributes.is_empty() || !entry.attr.is_iteration());
-        if !self.trigger.takes(events, plan.mpi.as_ref(), entry, thread.stacks()) {
+        if !self.trigger.takes(plan, entry, thread.stacks()) {
             return self
                 .store
                 .iter()
@@ -188,7 +207,7 @@ impl Tap {
     /// `call` is the value of `mpi.function`.
     pub fn hear_message(&mut self, thread: &ThreadRegions, call: Entry, event: &Event) {
         let plan = self.feed.spec.plan.mpi.as_ref();
-        let Some(plan) = plan.filter(|_| self.trigger.takes_call(plan, call)) else { return };
+        let Some(plan) = plan.filter(|_| self.trigger.sees(&self.feed.spec.plan, call)) else { return };
         self.patterns.iter_mut().for_each(|patterns| patterns.add(event));
         let is_wanted = if matches!(event, Event::Overlapped(_)) { plan.patterns } else { plan.messages };
         if let Some(entries) = is_wanted.then(|| messages::entries(thread, event)).flatten() {
@@ -214,11 +233,50 @@ impl Tap {
         self.finish(thread, now, None);
     }
 
+    /// Adds to a row, or to the trace, and leaves the time since the last record to the next.
+    #[inline]
+    pub fn tally(&mut self, thread: &ThreadRegions, tally: Tally<'_>) {
+        let key = (thread.context_word(), tally.kind);
+        match self.recent.row(key) {
+            Some(row) => row.add_untimed(tally.metrics),
+            None => self.tally_anew(thread, tally, key),
+        }
+    }
+
+    #[inline(never)]
+    fn tally_anew(&mut self, thread: &ThreadRegions, tally: Tally<'_>, key: (u64, u64)) {
+        self.describe(thread);
+        self.record.extend(tally.context.iter().chain(tally.metrics));
+        self.identify(thread);
+        let row = self.add_to_row(None, None);
+        self.append(Some((clock::ticks(), 0)));
+        let plan = &self.feed.spec.plan;
+        // An iteration's number may be a key, and is no part of the context's word.
+        let repeats = plan.trace.is_none()
+            && plan.callpath.is_none()
+            && plan.aggregate.as_ref().is_some_and(|sums| {
+                !self
+                    .record
+                    .iter()
+                    .any(|entry| entry.attr.is_iteration() && is_context(entry.attr, &sums.keys))
+            });
+        if let Some(row) = row.filter(|_| repeats) {
+            self.recent.learn(key, row);
+        }
+    }
+
+    /// The context that a record would have now.
+    pub fn context(&mut self, thread: &ThreadRegions) -> &[Entry] {
+        self.describe(thread);
+        self.identify(thread);
+        &self.record
+    }
+
     /// Makes a record and gives it away. Its times are in nanoseconds.
     pub fn pull(&mut self, thread: &ThreadRegions) -> Vec<Entry> {
         self.record.clear();
         thread.describe(None, &mut self.record);
-        self.trigger.hide_calls(self.feed.spec.plan.mpi.as_ref(), thread.stacks()[0], &mut self.record);
+        self.trigger.hide_foreign(&self.feed.spec.plan, thread.stacks()[0], &mut self.record);
         let now = self.read();
         let ticks = self.measure(thread, now);
         self.add_times(now, ticks);
@@ -232,6 +290,7 @@ impl Tap {
         let now = clock::ticks();
         self.counts.clear();
         self.readings.add_to(&mut self.counts);
+        self.riders.iter_mut().for_each(|rider| rider.measure(&mut self.counts));
         now
     }
 
@@ -243,11 +302,14 @@ impl Tap {
             Some(needs) => thread.describe(Some(&|attr| needs.has(attr, &self.needed)), &mut self.record),
             None => thread.describe(None, &mut self.record),
         }
-        self.trigger.hide_calls(self.feed.spec.plan.mpi.as_ref(), thread.stacks()[0], &mut self.record);
+        self.trigger.hide_foreign(&self.feed.spec.plan, thread.stacks()[0], &mut self.record);
     }
 
     fn hear_for_other_services(&mut self, thread: &ThreadRegions, step: Step, entry: Entry) {
         let spec = &self.feed.spec;
+        if !self.riders.is_empty() && self.trigger.takes(&spec.plan, entry, thread.stacks()) {
+            self.riders.iter_mut().for_each(|rider| rider.hear(thread, step, entry));
+        }
         if spec.plan.validator {
             spec.validator.hear(step, entry);
         }
@@ -310,17 +372,23 @@ impl Tap {
     /// Adds all measurements but the times, and gives the ticks since the last record.
     #[inline]
     fn measure(&mut self, thread: &ThreadRegions, now: u64) -> u64 {
+        self.identify(thread);
+        self.counts.iter().for_each(|&count| self.record.push(count));
+        self.store.as_ref().map_or(0, |(meter, _)| meter.lap(now))
+    }
+
+    /// Adds the thread, the rank and the call stack.
+    #[inline]
+    fn identify(&mut self, thread: &ThreadRegions) {
         if let Some(identity) = self.identity {
             self.record.push(identity);
         }
         if self.feed.spec.plan.mpi.is_some() {
             self.record.extend(messages::rank());
         }
-        self.counts.iter().for_each(|&count| self.record.push(count));
         if let Some(callpath) = self.feed.spec.plan.callpath {
             self.add_callpath(thread, callpath.skip);
         }
-        self.store.as_ref().map_or(0, |(meter, _)| meter.lap(now))
     }
 
     #[inline(never)]
@@ -351,28 +419,33 @@ impl Tap {
 
     #[inline]
     fn keep(&mut self, time: Option<(u64, u64)>, repeats: Option<Transition>) {
-        if let Some(((meter, _), aggregate)) = self.store.as_ref().zip(self.feed.spec.plan.aggregate.as_ref())
-        {
-            self.key.clear();
-            self.metrics.clear();
-            for &entry in &self.record {
-                // An end's count is always 1, so it is part of the key, and a meter needs only the time.
-                let is_end = entry.attr == self.known.region_count;
-                if is_end || is_context(entry.attr, &aggregate.keys) {
-                    self.key.push(entry);
-                }
-                if !is_end && is_metric(entry.attr) {
-                    self.metrics.push(entry);
-                }
+        self.add_to_row(Some(time.map_or(0, |(_, ticks)| ticks)), repeats);
+        self.append(time);
+    }
+
+    /// Without `ticks`, the row has no duration.
+    #[inline]
+    fn add_to_row(&mut self, ticks: Option<u64>, repeats: Option<Transition>) -> Option<Arc<Row>> {
+        let ((meter, _), aggregate) = self.store.as_ref().zip(self.feed.spec.plan.aggregate.as_ref())?;
+        self.key.clear();
+        self.metrics.clear();
+        for &entry in &self.record {
+            // An end's count is always 1, so it is part of the key, and a meter needs only the time.
+            let is_end = entry.attr == self.known.region_count;
+            if is_end || is_context(entry.attr, &aggregate.keys) {
+                self.key.push(entry);
             }
-            let ticks = time.map_or(0, |(_, ticks)| ticks);
-            meter.add(
-                &self.key,
-                ticks,
-                &self.metrics,
-                repeats.filter(|_| self.metrics.len() == self.counts.len()),
-            );
+            if !is_end && is_metric(entry.attr) {
+                self.metrics.push(entry);
+            }
         }
+        self.key.extend(ticks.is_none().then_some(Entry { attr: self.known.duration, bits: 0 }));
+        let repeats = repeats.filter(|_| self.metrics.len() == self.counts.len());
+        meter.add(&self.key, ticks.unwrap_or(0), &self.metrics, repeats)
+    }
+
+    #[inline]
+    fn append(&mut self, time: Option<(u64, u64)>) {
         if self.feed.pool.spill.is_some() {
             time.into_iter().for_each(|(now, ticks)| self.add_times(now, ticks));
             let pool = &self.feed.pool;

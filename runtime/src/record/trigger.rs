@@ -1,10 +1,10 @@
 //! Which annotations make a record. A name goes through the filters once on each thread.
 
-use calicore_configs::{Events, Mpi};
+use calicore_configs::{Channel, Events};
 use calicore_regions::{Attr, Datum, Discreet, Entry, Region};
 use foldhash::HashMap;
 
-use crate::mpi_calls;
+use crate::on_request;
 
 #[derive(Default)]
 pub struct Trigger {
@@ -12,7 +12,7 @@ pub struct Trigger {
     texts: HashMap<Entry, (bool, bool)>,
     in_branch: HashMap<Region, bool>,
     listed: HashMap<Attr, bool>,
-    calls: HashMap<Entry, bool>,
+    wanted: HashMap<Entry, bool>,
     shown: HashMap<Region, Region>,
 }
 
@@ -23,23 +23,30 @@ impl Trigger {
         attributes.is_empty() && *level == 0 && include.is_none() && exclude.is_none() && branches.is_none()
     }
 
-    /// Whether a change of `entry` under the two `stacks` makes a record.
+    /// Whether a change of `entry` under the two `stacks` concerns the channel.
     #[inline]
-    pub fn takes(&mut self, events: &Events, mpi: Option<&Mpi>, entry: Entry, stacks: [Region; 2]) -> bool {
-        (!mpi_calls::is_function(entry.attr) || self.takes_call(mpi, entry))
-            && (Self::takes_all(events) || self.filter(events, entry, stacks))
+    pub fn takes(&mut self, plan: &Channel, entry: Entry, stacks: [Region; 2]) -> bool {
+        self.sees(plan, entry)
+            && plan
+                .events
+                .as_ref()
+                .is_none_or(|events| Self::takes_all(events) || self.filter(events, entry, stacks))
     }
 
-    /// Whether the channel has asked for this value of `mpi.function`.
-    pub fn takes_call(&mut self, mpi: Option<&Mpi>, call: Entry) -> bool {
-        mpi.is_some_and(|mpi| remembered(&mut self.calls, call, || mpi.takes(&call.datum().to_string())))
+    /// Not if only other channels have asked for `entry`.
+    #[inline]
+    pub fn sees(&mut self, plan: &Channel, entry: Entry) -> bool {
+        on_request::wants_of(entry.attr).is_none_or(|wants| match entry.attr.is_text() {
+            true => remembered(&mut self.wanted, entry, || wants(plan, entry)),
+            false => wants(plan, entry),
+        })
     }
 
-    /// Takes other channels' MPI calls out of a record that starts with the thread's stack `top`.
+    /// Takes what only other channels have asked for out of a record that starts with the thread's stack `top`.
     #[inline]
-    pub fn hide_calls(&mut self, mpi: Option<&Mpi>, top: Region, record: &mut Vec<Entry>) {
-        if mpi_calls::has_been_wanted() && record.first() == Some(&Entry::path(top)) {
-            match remembered(&mut self.shown, top, || mpi_calls::shown(mpi, top)) {
+    pub fn hide_foreign(&mut self, plan: &Channel, top: Region, record: &mut Vec<Entry>) {
+        if on_request::exist() && record.first() == Some(&Entry::path(top)) {
+            match remembered(&mut self.shown, top, || on_request::shown(plan, top)) {
                 shown if shown.parent().is_some() => record[0] = Entry::path(shown),
                 _ => _ = record.remove(0),
             }

@@ -153,7 +153,7 @@ fn shows_functions(view: &View) -> bool {
 fn unnamed(dump: &Dump, view: &SampleView, place: Place, problems: &[String]) -> Option<Unnamed> {
     let (plan, recording) = (&dump.spec.plan, dump.recording.as_ref()?);
     let settings = Settings { callpath: view.records(CALLPATH), ..plan.sampling.as_ref()?.settings.clone() };
-    let mut samples = Unnamed::of(recording, plan.mpi.as_ref(), view.by(), dump.context.clone());
+    let mut samples = Unnamed::of(recording, plan, view.by(), dump.context.clone());
     summary::store(
         &summary::of(place, &settings, recording, problems),
         recording,

@@ -119,6 +119,8 @@ fn the_install_has_the_contracts_files_and_exports_only_the_interface() {
         is_mpi
             || name.starts_with("cali")
             || name.starts_with("__caliper")
+            || name.starts_with("kokkosp_")
+            || name == "ompt_start_tool"
             || stand_ins.split(' ').any(|known| known == name)
     };
     let others: Vec<_> =

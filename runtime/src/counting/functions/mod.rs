@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::counted::Counted;
 use crate::dump::Dump;
 use crate::flush::Place;
-use crate::mpi_calls::shown;
+use crate::on_request::shown;
 use crate::records::path_of;
 use crate::sampled::File;
 use crate::sampled::balance::Entry;
@@ -106,7 +106,7 @@ impl Samples {
                 unplaced += weight.samples as f64;
                 continue;
             };
-            let name = path_of(shown(dump.spec.plan.mpi.as_ref(), region)).pop().map(String::from_utf8_lossy);
+            let name = path_of(shown(&dump.spec.plan, region)).pop().map(String::from_utf8_lossy);
             let load = loads.entry(part).or_default();
             load.add(weight.samples as f64, amount, [name.as_deref(), None]);
             load.rank = summary::rank(&dump.context).filter(|_| view.by == Some(By::Thread));

@@ -1,0 +1,1 @@
+//! CUDA's calls, kernels and copies.

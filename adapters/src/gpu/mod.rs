@@ -1,0 +1,1 @@
+//! Gives the work of a GPU to the regions that launched it, whoever made the GPU.

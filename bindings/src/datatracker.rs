@@ -1,0 +1,1 @@
+//! `cali_datatracker.h`.

@@ -1,0 +1,1 @@
+//! Kokkos's tools interface.

@@ -1,0 +1,1 @@
+//! OMPT's entry point.

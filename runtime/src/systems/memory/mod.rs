@@ -1,0 +1,7 @@
+//! Allocations and resident memory.
+
+use super::System;
+
+pub(super) struct Memory;
+
+impl System for Memory {}
