@@ -26,6 +26,8 @@ pub const PAGE_BYTES: usize = 4096;
 pub const JUMP_SLOT: u32 = 7;
 /// The relocation of a slot that is bound at once.
 pub const GLOB_DAT: u32 = 6;
+/// The relocation of a pointer in initialized data.
+pub const POINTER: u32 = 1;
 /// How many integer arguments are passed in registers.
 pub const REGISTER_WORDS: usize = 6;
 /// The distance between two of [`numbered_stubs`].
@@ -99,7 +101,29 @@ macro_rules! dispatcher {
     };
 }
 
-pub(crate) use {dispatcher, numbered_stubs};
+/// The body of a naked function of up to three integer arguments. It calls `$choose` with them and jumps to the
+/// address that it returns, so the function there sees the caller's own return address.
+macro_rules! detour {
+    ($choose:path) => {
+        std::arch::naked_asm!(
+            ".cfi_startproc",
+            ".irp register, rdi, rsi, rdx",
+            "push \\register",
+            ".cfi_adjust_cfa_offset 8",
+            ".endr",
+            "call {choose}",
+            ".irp register, rdx, rsi, rdi",
+            "pop \\register",
+            ".cfi_adjust_cfa_offset -8",
+            ".endr",
+            "jmp rax",
+            ".cfi_endproc",
+            choose = sym $choose,
+        )
+    };
+}
+
+pub(crate) use {detour, dispatcher, numbered_stubs};
 
 /// Defines a numbered stub for each of `$names`, as `NAME@VERSION`. That is not a default version, so the static
 /// linker and `dlsym` pass over it. The loader binds to it, if `$version` is the library's first.

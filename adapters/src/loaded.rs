@@ -9,7 +9,7 @@ use std::{ptr, slice};
 
 use libc::{Elf64_Phdr, Elf64_Sym, PF_R, PF_W, PT_DYNAMIC, PT_GNU_RELRO, PT_LOAD, dl_phdr_info};
 
-use crate::arch::{GLOB_DAT, JUMP_SLOT, PAGE_BYTES};
+use crate::arch::{GLOB_DAT, JUMP_SLOT, PAGE_BYTES, POINTER};
 
 const DT_PLTRELSZ: usize = 2;
 const DT_HASH: usize = 4;
@@ -22,6 +22,7 @@ const DT_JMPREL: usize = 23;
 const DT_GNU_HASH: usize = 0x6fff_fef5;
 const DT_RELACOUNT: usize = 0x6fff_fff9;
 const STB_WEAK: u8 = 2;
+const STT_GNU_IFUNC: u8 = 10;
 
 /// The executable or a library.
 pub struct Object<'a> {
@@ -82,6 +83,16 @@ pub fn generation() -> u64 {
     loads
 }
 
+/// Grows whenever an object is unloaded.
+pub fn unloads() -> u64 {
+    let mut unloads = 0;
+    walk(&mut |info| {
+        unloads = info.dlpi_subs;
+        false
+    });
+    unloads
+}
+
 type Visit<'a> = &'a mut dyn FnMut(&dl_phdr_info) -> bool;
 
 /// Goes on while `visit` is true.
@@ -129,10 +140,25 @@ impl<'a> Object<'a> {
 
     /// Where it defines `name`, in any version.
     pub fn definition(&self, name: &CStr) -> Option<usize> {
+        self.extent(name).map(|extent| extent.start)
+    }
+
+    /// The bytes of its definition of `name`.
+    pub fn extent(&self, name: &CStr) -> Option<Range<usize>> {
+        let symbol = self.defined(name)?;
+        let start = self.bias.wrapping_add(symbol.st_value as usize);
+        Some(start..start.saturating_add(symbol.st_size as usize))
+    }
+
+    /// Whether its definition of `name` is not the function itself, but one that chooses it.
+    pub fn is_indirect(&self, name: &CStr) -> bool {
+        self.defined(name).is_some_and(|symbol| symbol.st_info & 0xf == STT_GNU_IFUNC)
+    }
+
+    fn defined(&self, name: &CStr) -> Option<&'a Elf64_Sym> {
         let defined = |index: u32| {
-            let symbol = self.symbol(index as usize)?;
-            (symbol.st_shndx != 0 && self.name(symbol)? == name)
-                .then(|| self.bias.wrapping_add(symbol.st_value as usize))
+            self.symbol(index as usize)
+                .filter(|symbol| symbol.st_shndx != 0 && self.name(symbol) == Some(name))
         };
         let word = |start: usize, index: u32| Some(self.array::<u32>(start + 4 * index as usize, 1)?[0]);
         if let Some(table) = self.address(DT_GNU_HASH) {
@@ -167,6 +193,15 @@ impl<'a> Object<'a> {
 
     /// Its import slots.
     pub fn imports(&self) -> impl Iterator<Item = Import<'a>> {
+        self.bound_words(false)
+    }
+
+    /// Its import slots, those for what it defines itself, and the pointers to symbols in its data.
+    pub fn references(&self) -> impl Iterator<Item = Import<'a>> {
+        self.bound_words(true)
+    }
+
+    fn bound_words(&self, takes_all: bool) -> impl Iterator<Item = Import<'a>> {
         let table = |start, bytes| {
             let count = self.value(bytes)? / size_of::<[usize; 3]>();
             self.array::<[usize; 3]>(self.address(start)?, count)
@@ -174,11 +209,13 @@ impl<'a> Object<'a> {
         let eager =
             table(DT_RELA, DT_RELASZ).into_iter().flatten().skip(self.value(DT_RELACOUNT).unwrap_or(0));
         eager.chain(table(DT_JMPREL, DT_PLTRELSZ).into_iter().flatten()).filter_map(
-            |&[offset, info, addend]| {
+            move |&[offset, info, addend]| {
                 let (kind, slot) = (info as u32, self.bias.wrapping_add(offset));
-                let is_slot = [JUMP_SLOT, GLOB_DAT].contains(&kind) && addend == 0;
-                let symbol =
-                    is_slot.then(|| self.symbol(info >> 32))?.filter(|symbol| symbol.st_shndx == 0)?;
+                let is_slot =
+                    ([JUMP_SLOT, GLOB_DAT].contains(&kind) || takes_all && kind == POINTER) && addend == 0;
+                let symbol = is_slot
+                    .then(|| self.symbol(info >> 32))?
+                    .filter(|symbol| takes_all || symbol.st_shndx == 0)?;
                 self.holds::<usize>(slot, 1, PF_R | PF_W).then_some(Import {
                     name: self.name(symbol)?,
                     slot,
@@ -198,7 +235,8 @@ impl<'a> Object<'a> {
         })
     }
 
-    fn holds<T>(&self, start: usize, count: usize, flags: u32) -> bool {
+    /// Whether `count` of `T` at `start` are aligned and in one segment with these `PF_` flags.
+    pub fn holds<T>(&self, start: usize, count: usize, flags: u32) -> bool {
         let end = start.saturating_add(count.saturating_mul(size_of::<T>()));
         start.is_multiple_of(align_of::<T>())
             && self.ranges(PT_LOAD, flags).any(|range| range.start <= start && end <= range.end)

@@ -78,12 +78,13 @@ pub fn withdraw(is_export: impl Fn(&CStr) -> bool) {
     });
 }
 
-fn word<'a>(import: &Import<'a>) -> &'a AtomicUsize {
+pub(crate) fn word<'a>(import: &Import<'a>) -> &'a AtomicUsize {
     // SAFETY: a slot is an aligned word of a loaded object.
     unsafe { AtomicUsize::from_ptr(ptr::with_exposed_provenance_mut(import.slot)) }
 }
 
-fn replace(object: &Object<'_>, import: &Import<'_>, old: usize, new: usize) -> bool {
+/// Exchanges the word if it still holds `old`. False if its page cannot be made writable.
+pub(crate) fn replace(object: &Object<'_>, import: &Import<'_>, old: usize, new: usize) -> bool {
     // Another of our threads must not protect the page in between.
     static WRITER: Mutex<()> = Mutex::new(());
     let _writer = lock(&WRITER);
