@@ -38,7 +38,7 @@ pub use observer::{Observer, Signal, Watch, set_observer};
 pub use os::{Discreet, keeping_errno, lock, now_ns, thread_id};
 pub use process::{globals, process_timeline};
 pub use quick::Attention;
-pub use registry::{ForkGuard, Ignored, timelines, with_new_thread, with_thread};
+pub use registry::{ForkGuard, Ignored, is_ignored, timelines, with_new_thread, with_thread};
 pub use thread::ThreadRegions;
 pub use timeline::Timeline;
 pub use tree::{MAX_DEPTH, MAX_NAME_BYTES, MAX_REGIONS, Node, Region, annotated};

@@ -47,6 +47,12 @@ pub fn with_thread<T>(work: impl FnOnce(&ThreadRegions) -> T) -> Option<T> {
     if slot.addr() > IGNORED.addr() { Some(work(unsafe { &(*slot).regions })) } else { None }
 }
 
+/// Whether the calling thread is one of ours, is doing our work, or has ended. It needs no state.
+#[inline(always)]
+pub fn is_ignored() -> bool {
+    current() == IGNORED
+}
+
 /// Gives the calling thread its state and runs `work` on it, unless the thread is being ignored.
 ///
 /// `prepare` runs first, with the thread's annotations ignored.

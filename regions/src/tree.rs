@@ -126,6 +126,12 @@ impl Node {
         self.stack().find(|node| node.attr == attr)
     }
 
+    /// The entry for a text of `attr`, on a thread without a state. It takes the tree's lock. `None` past a limit.
+    pub fn text_entry(attr: Attr, text: &[u8]) -> Option<Entry> {
+        let _discreet = Discreet::begin();
+        Key { parent: &ROOT, attr, name: text }.intern().ok().map(Self::entry)
+    }
+
     /// This stack without the nodes that `is_dropped` takes.
     pub fn omitting(&'static self, is_dropped: impl Fn(&Self) -> bool) -> Region {
         let Some(outermost) = self.stack().filter(|node| is_dropped(node)).last() else { return self };

@@ -26,6 +26,7 @@ use calicore_regions::{Attention, Discreet, Entry, Step, ThreadRegions, keeping_
 
 pub use feed::{Feed, PUBLISHED, Published, Spec, publish};
 pub use known::{CONTEXT, Known, METRIC, VALUE, known};
+pub use messages::rank;
 pub use needs::Needs;
 pub use pool::{Contents, Pool, Unfinished};
 pub use sums::Sums;

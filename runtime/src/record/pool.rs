@@ -106,6 +106,21 @@ impl Pool {
         }
     }
 
+    /// Adds records that are of no thread to the trace, if there is one.
+    pub fn append(&self, records: &[Vec<Entry>]) {
+        let Some(spill) = &self.spill else { return };
+        let buffer = Buffer::new(BUFFER_BYTES).ok();
+        // SAFETY: no other thread has this buffer.
+        let is_kept = |record| buffer.as_ref().is_some_and(|buffer| unsafe { buffer.append(record, spill) });
+        let kept = records.iter().filter(|record| is_kept(record.as_slice())).count();
+        self.lost.fetch_add((records.len() - kept) as u64, Ordering::Relaxed);
+        if let Some(buffer) = buffer {
+            let mut spill = lock(spill);
+            let rest = buffer.contents(&spill);
+            spill.add(&rest);
+        }
+    }
+
     /// Grows with every record, and is 0 without any.
     pub fn progress(&self) -> u64 {
         let lanes = lock(&self.lanes);

@@ -227,6 +227,7 @@ impl Tap {
         let now = self.read();
         self.describe(thread);
         self.record.extend_from_slice(info);
+        self.riders.iter_mut().for_each(|rider| rider.explain(thread, info, &mut self.record));
         if let Some(profile) = self.feed.spec.series {
             self.add_series(profile, info);
         }

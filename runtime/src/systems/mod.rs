@@ -40,6 +40,9 @@ pub(crate) trait Rider {
 
     /// Adds metrics to a record. They stand for the time since the thread's last one.
     fn measure(&mut self, _metrics: &mut Vec<Entry>) {}
+
+    /// Adds to a pushed record what it knows about the values in `info`.
+    fn explain(&mut self, _thread: &ThreadRegions, _info: &[Entry], _record: &mut Vec<Entry>) {}
 }
 
 pub(crate) fn follow(started: &[&Feed], is_forked: bool) {
