@@ -222,7 +222,8 @@ fn other_projects_files_have_the_right_values() {
     if let Some(channel) = sample("workvisualizer.caliper.config", 8) {
         assert_eq!(channel.reports[0].output, Output::File("data-%mpi.rank%.cali".into()));
         assert!(channel.trace.is_some() && !channel.timer.unwrap().inclusive);
-        assert!(channel.mpi.is_some() && warns(&channel, "`kokkostime`") && channel.warnings.len() == 1);
+        assert!(channel.mpi.is_some() && channel.warnings.is_empty());
+        assert!(channel.systems.kokkos.is_some_and(|kokkos| kokkos.regions));
     }
     if let Some(channel) = sample("nmodlbench.caliper.config", 3) {
         let View::Query(query) = &channel.reports[0].view else { panic!() };
