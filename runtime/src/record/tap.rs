@@ -100,7 +100,7 @@ impl Tap {
             (self.store, self.recent) = Default::default();
         }
         self.feed = feed;
-        let Some(since) = self.feed.since_ticks() else { return };
+        let Some(since) = self.feed.since_ticks() else { return self.riders.clear() };
         let Feed { spec, pool, .. } = &self.feed;
         self.readings.follow(spec, sources, restarts);
         if restarts {
