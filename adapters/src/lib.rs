@@ -18,3 +18,10 @@ mod symbols;
 pub mod tools;
 
 pub use loaded::is_defined;
+
+/// Whether `address` is in the dynamic loader. It does not take the lock that `dlopen` holds.
+pub fn is_in_loader(address: usize) -> bool {
+    loaded::any_object(|object| {
+        object.segment_of(address).is_some() && object.definition(c"_rtld_global").is_some()
+    })
+}

@@ -77,11 +77,15 @@ fn rank_text() -> String {
     match launch::rank() {
         Some(rank) => rank.to_string(),
         None if Library::known().is_none() => "0".to_owned(),
-        None => {
-            let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-            format!("{}-{}", host.trim().replace('/', "-"), std::process::id())
-        }
+        None => format!("{}-{}", crate::summary::host().replace('/', "-"), std::process::id()),
     }
+}
+
+/// As a word of a shell's command.
+pub fn quoted(path: &Path) -> String {
+    let text = calicore_query::printable(&path.to_string_lossy()).into_owned();
+    let is_plain = text.chars().all(|letter| letter.is_alphanumeric() || "/._-+,:=@".contains(letter));
+    if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
 #[test]

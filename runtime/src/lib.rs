@@ -21,6 +21,7 @@ mod destination;
 mod dump;
 pub mod entry;
 mod file_names;
+mod first_call;
 mod flush;
 mod fork;
 mod host;

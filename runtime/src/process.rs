@@ -11,7 +11,7 @@ use calicore_regions::{
 use crate::channels::Channels;
 use crate::live::{Caller, Origin};
 use crate::log::{self, say, say_for_host};
-use crate::{claims, entry, fork, launch, survival};
+use crate::{claims, entry, first_call, fork, launch, survival};
 
 pub static PROCESS: Mutex<Process> =
     Mutex::new(Process { variables: Variables::new(), has_read_config: false, channels: Channels::new() });
@@ -77,10 +77,9 @@ pub fn initialize() {
     // The loader is asked before the lock is taken: a constructor that waits for ours may hold the loader's.
     crate::survival::stand_ins::prepare();
     crate::ranks::note_world();
-    let mut process = lock(&PROCESS);
-    if is_initialized() {
+    let Some(mut process) = first_call::lock(&PROCESS, is_initialized).filter(|_| !is_initialized()) else {
         return;
-    }
+    };
     // Whatever happens, it is not tried again. Until then, other threads wait for the lock.
     struct Done;
     impl Drop for Done {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use calicore_configs::{LoopView, Series, SpotView, Stages};
-use calicore_profile::{Profile, Properties, RecordBuf, Records, ValueType};
+use calicore_profile::{Profile, Properties, RecordBuf, Records, ValueType, wire};
 use calicore_query::{Partial, Query, quote};
 use serde::{Deserialize, Serialize};
 
@@ -162,21 +162,19 @@ impl Tables {
         self.0.iter_mut().zip(later.0).for_each(|(table, later)| table.rows.merge(later.rows));
     }
 
-    /// Each table after its length.
+    /// The tables, for another process.
     pub fn encode(&self) -> Vec<u8> {
-        let tables = self.0.iter().map(|table| table.rows.encode());
-        tables.flat_map(|bytes| (bytes.len() as u64).to_le_bytes().into_iter().chain(bytes)).collect()
+        let mut out = wire::Writer::default();
+        self.0.iter().for_each(|table| out.bytes(&table.rows.encode()));
+        out.finish()
     }
 
     /// The same as [`merge`](Self::merge), from what [`encode`](Self::encode) gave.
-    pub fn merge_encoded(&mut self, mut bytes: &[u8]) -> Result<(), String> {
-        for table in &mut self.0 {
-            let parts = bytes.split_first_chunk();
-            let parts =
-                parts.and_then(|(length, rest)| rest.split_at_checked(u64::from_le_bytes(*length) as usize));
-            let (own, rest) = parts.ok_or("a rank has sent too few tables")?;
-            table.rows.merge(Partial::decode(&table.query, own)?);
-            bytes = rest;
+    pub fn merge_encoded(&mut self, bytes: &[u8]) -> Result<(), String> {
+        let parts: Vec<_> = wire::Reader::read(bytes, |from| self.0.iter().map(|_| from.bytes()).collect())
+            .or(Err("a rank has sent other tables"))?;
+        for (table, part) in self.0.iter_mut().zip(parts) {
+            table.rows.merge(Partial::decode(&table.query, part)?);
         }
         Ok(())
     }

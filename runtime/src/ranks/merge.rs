@@ -2,7 +2,7 @@
 
 use calicore_adapters::mpi::{Broken, Comm};
 use calicore_configs::{Report, View};
-use calicore_profile::Profile;
+use calicore_profile::{Profile, wire};
 use calicore_viewer::{LoopSizes, Staged, Tables};
 
 use super::save_parts;
@@ -29,7 +29,9 @@ pub fn write(
         for (report, sink) in job.reports().filter(|(report, _)| report.across.is_some()) {
             if report.page.is_some() {
                 let files = gathered(comm, job, report, &mut sampled, place)?;
-                sink.into_iter().for_each(|sink| pages.add(job.name(), report, sink, Ok(files.clone())));
+                if let Some(sink) = sink {
+                    pages.add(job.name(), report, sink, Ok(files));
+                }
             } else {
                 reports.extend(
                     merged(comm, job, report, &mut sampled, place)?.map(|merged| (job.name(), sink, merged)),
@@ -115,23 +117,19 @@ fn gathered(
     saved::profile(&job.dump, None, report, place)
         .and_then(|profile| profile.write_cali(&mut own).map_err(|error| error.to_string()))
         .map_err(|cause| comm.give_up(&cause))?;
-    own.splice(..0, (own.len() as u64).to_le_bytes());
-    let join = |all: &mut Vec<u8>, more: &[u8]| {
-        all.extend(more);
-        Ok(())
+    let encode = |files: Vec<Vec<u8>>| {
+        let mut out = wire::Writer::default();
+        out.list(files.iter(), |out, file| out.bytes(file));
+        out.finish()
     };
-    let all = comm.reduce(own, |all| all, join)?.unwrap_or_default();
-    let read = |file: &[u8]| {
+    let join = |all: &mut Vec<Vec<u8>>, more: &[u8]| {
+        let more = wire::Reader::read(more, |from| from.list(|from| Ok(from.bytes()?.to_vec())));
+        more.map(|more| all.extend(more)).map_err(|damaged| damaged.to_string())
+    };
+    let read = |file: Vec<u8>| {
         let mut profile = Profile::new();
-        _ = profile.read_cali(file);
+        _ = profile.read_cali(&file[..]);
         profile
     };
-    let mut rest = &all[..];
-    let files = std::iter::from_fn(|| {
-        let (length, after) = rest.split_first_chunk()?;
-        let file;
-        (file, rest) = after.split_at_checked(u64::from_le_bytes(*length) as usize)?;
-        Some(read(file))
-    });
-    Ok(files.collect())
+    Ok(comm.reduce(vec![own], encode, join)?.into_iter().flatten().map(read).collect())
 }

@@ -7,7 +7,7 @@ use calicore_adapters::mpi::{Broken, Library};
 use calicore_configs::{Output, Report, View};
 
 use crate::destination::{Destination, Keep};
-use crate::file_names::folder_of;
+use crate::file_names::{folder_of, quoted};
 use crate::flush::{Job, Place, say_unmade};
 use crate::log::say_once;
 use crate::outputs::Writer;
@@ -35,7 +35,7 @@ pub fn save_parts(jobs: &[Job], place: Place, cause: Option<&Broken>) {
                         && launch::rank() == Some(0) =>
                 {
                     let named = destination.named();
-                    let files = format!("{}.*.cali", shell_word(&named.with_extension("")));
+                    let files = format!("{}.*.cali", quoted(&named.with_extension("")));
                     announce(&files, cause);
                 }
                 Some(_) => {}
@@ -60,7 +60,7 @@ fn save(
     let folder: PathBuf = folder_of(&output).unwrap_or_default().join(name);
     // Rank 0 may have no channel, so whoever comes first speaks.
     if fs::create_dir(&folder).is_ok() || (launch::job().is_none() && launch::rank() == Some(0)) {
-        announce(&shell_word(&folder), cause);
+        announce(&quoted(&folder), cause);
     }
     let stem = job.name().replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
     let destination = Destination::new(&folder.join(format!("{stem}-{channel}-{index}-{generation}.cali")));
@@ -83,11 +83,4 @@ fn announce(files: &str, cause: Option<&Broken>) {
         (None, _) => "no MPI was seen",
     };
     say_once(&format!("each rank writes its own file, as {cause}; merge them with: calicore report {files}"));
-}
-
-/// One word for a shell, on one line.
-fn shell_word(path: &std::path::Path) -> String {
-    let text = path.to_string_lossy();
-    let is_plain = text.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-+".contains(letter));
-    if is_plain { text.into_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

@@ -263,10 +263,3 @@ pub fn random_name() -> String {
     unsafe { libc::getrandom(bytes.as_mut_ptr().cast(), bytes.len(), libc::GRND_NONBLOCK) };
     format!("{:012x}", u64::from_ne_bytes(bytes) & 0xffff_ffff_ffff)
 }
-
-/// As a word of a shell's command.
-pub fn quoted(path: &Path) -> String {
-    let text = calicore_query::printable(&path.to_string_lossy()).into_owned();
-    let is_plain = text.chars().all(|letter| letter.is_alphanumeric() || "/._-+,:=@".contains(letter));
-    if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
-}

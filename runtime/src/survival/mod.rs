@@ -88,7 +88,7 @@ pub(crate) fn conclude() {
             kept.into_iter().for_each(|file| {
                 say(&format!(
                     "the last checkpoint stays\nhelp: `calicore report {}` shows it",
-                    files::quoted(&file)
+                    crate::file_names::quoted(&file)
                 ))
             });
         });

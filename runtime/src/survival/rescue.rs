@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use calicore_configs::{Output, Report};
 use calicore_regions::{Region, lock};
 
-use super::files::{self, END, NAME_START, Stored, quoted};
+use super::files::{self, END, NAME_START, Stored};
 use super::state::{remove, state};
+use crate::file_names::quoted;
 use crate::flush::write_all;
 use crate::live::Caller;
 use crate::log::{say, say_once};

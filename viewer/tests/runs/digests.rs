@@ -90,11 +90,13 @@ fn a_hundred_thousand_stacks_and_one_that_deep_are_digested() {
 
 #[test]
 fn calipers_files_have_the_times_that_they_state() {
-    let Some(folder) = std::env::var_os("CALICORE_SAMPLES") else {
+    let default = concat!(env!("CARGO_MANIFEST_DIR"), "/../../shared/caliper-files");
+    let folder = std::env::var_os("CALICORE_SAMPLES").unwrap_or(default.into());
+    if !std::path::Path::new(&folder).exists() {
         return eprintln!(
-            "SKIPPED calipers_files_have_the_times_that_they_state: CALICORE_SAMPLES is not set"
+            "SKIPPED calipers_files_have_the_times_that_they_state: CALICORE_SAMPLES has no files"
         );
-    };
+    }
     let digest = |name: &str| {
         let mut profile = Profile::new();
         let file = std::fs::File::open(std::path::Path::new(&folder).join(format!("{name}.cali"))).unwrap();

@@ -144,4 +144,11 @@ fn the_first_call_meets_a_constructor_that_annotates_on_another_thread() {
     let trial = Trial::of("inversion.c", "-rdynamic -ldl");
     trial.scene.compile("cc", "unharmed/inversion.c", "-shared -fPIC -DPLUGIN -o plugin.so");
     trial.run();
+    // Here the first call needs the loader itself, whether or not it finds libpfm.
+    let services = "CALI_SERVICES_ENABLE=event,libpfm,recorder CALI_RECORDER_FILENAME=trace.cali";
+    let libpfm = "CALI_LIBPFM_EVENTS=perf::PAGE-FAULTS CALI_LIBPFM_ENABLE_SAMPLING=false";
+    let outcome = trial.scene.shell(&format!("{services} {libpfm} timeout -s KILL 120 ./program")).success();
+    let records = trial.scene.load("trace.cali").records;
+    let has = |name| records.iter().any(|record| record.path() == name);
+    assert!(has("first") && (has("load") || outcome.stderr.contains("may be missing")), "{outcome:?}");
 }
