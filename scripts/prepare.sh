@@ -6,7 +6,7 @@ packages='gcc libc6-dev pkg-config libhwloc-dev'
 case "${1:?usage: prepare.sh build|test}" in
     test) packages="$packages g++ gfortran cmake binutils dwz xz-utils lammps lammps-examples libpapi-dev papi-tools libpfm4-dev libclang-dev git shellcheck python3-venv"
         packages="$packages openmpi-bin libopenmpi-dev mpich libmpich-dev python3-mpi4py hpcc chromium npm libdevel-nytprof-perl"
-        packages="$packages clang libomp-dev" ;;
+        packages="$packages clang libomp-dev libtrilinos-kokkos-dev" ;;
 esac
 command -v cargo >/dev/null || packages="$packages curl ca-certificates"
 
@@ -31,6 +31,7 @@ is_present() {
         python3-mpi4py) /usr/bin/python3 -c 'import mpi4py' 2>/dev/null ;;
         libdevel-nytprof-perl) [ -f /usr/share/perl5/Devel/NYTProf/flamegraph.pl ] ;;
         libomp-dev) echo '#include <omp-tools.h>' | clang -fopenmp -x c -E - >/dev/null 2>&1 ;;
+        libtrilinos-kokkos-dev) [ -f /usr/include/trilinos/Kokkos_Core.hpp ] ;;
         ca-certificates) [ -d /etc/ssl/certs ] ;;
         *) command -v "$1" >/dev/null ;;
     esac

@@ -16,7 +16,7 @@ macro_rules! recipe {
 }
 
 /// Each with all its names.
-pub static RECIPES: [(&[&str], Lazy); 15] = [
+pub static RECIPES: [(&[&str], Lazy); 16] = [
     (&["runtime-report"], recipe!("runtime-report")),
     (&["runtime-profile", "hatchet-region-profile"], recipe!("runtime-profile")),
     (&["spot"], recipe!("spot")),
@@ -32,6 +32,7 @@ pub static RECIPES: [(&[&str], Lazy); 15] = [
     (&["cuda-activity-profile"], recipe!("cuda-activity-profile")),
     (&["nvtx", "nvprof"], recipe!("nvtx")),
     (&["roctx"], recipe!("roctx")),
+    (&["vtune"], recipe!("vtune")),
 ];
 /// The second channel of `spot(timeseries)`.
 pub static SPOT_TIMESERIES: Lazy = recipe!("spot.timeseries");

@@ -3,7 +3,7 @@
 use std::cell::UnsafeCell;
 use std::sync::MutexGuard;
 
-use calicore_regions::{Discreet, ForkGuard, lock};
+use calicore_regions::{Discreet, ForkGuard, Ignored, lock};
 
 use crate::process::{PROCESS, Process};
 use crate::record::{PUBLISHED, Published};
@@ -11,6 +11,8 @@ use crate::{entry, streams, survival};
 
 /// Released in the order of the fields.
 struct Held {
+    /// Other libraries' handlers run while our locks are held, and a hook must not wait for those.
+    ignored: Ignored,
     regions: ForkGuard,
     published: MutexGuard<'static, Published>,
     process: MutexGuard<'static, Process>,
@@ -35,8 +37,9 @@ pub fn register_handlers() {
 
 extern "C" fn before() {
     let (_discreet, process, published) = (Discreet::begin(), lock(&PROCESS), lock(&PUBLISHED));
+    let (regions, ignored) = (ForkGuard::take(), Ignored::begin());
     // SAFETY: this thread holds the lock.
-    unsafe { *SHELF.0.get() = Some(Held { regions: ForkGuard::take(), published, process, _discreet }) };
+    unsafe { *SHELF.0.get() = Some(Held { ignored, regions, published, process, _discreet }) };
 }
 
 fn take() -> Option<Held> {
@@ -49,7 +52,8 @@ extern "C" fn in_parent() {
 }
 
 extern "C" fn in_child() {
-    if let Some(Held { regions, published, mut process, _discreet }) = take() {
+    if let Some(Held { ignored, regions, published, mut process, _discreet }) = take() {
+        drop(ignored);
         regions.enter_child();
         drop(published);
         streams::STDERR.release();

@@ -38,6 +38,11 @@ pub(crate) trait Rider {
     /// Hears each annotation that the channel's filters take, before it takes effect.
     fn hear(&mut self, _thread: &ThreadRegions, _step: Step, _entry: Entry) {}
 
+    /// If not, it hears also what the channel's filters leave out.
+    fn is_filtered(&self) -> bool {
+        true
+    }
+
     /// Adds metrics to a record. They stand for the time since the thread's last one.
     fn measure(&mut self, _metrics: &mut Vec<Entry>) {}
 

@@ -120,7 +120,7 @@ fn the_install_has_the_contracts_files_and_exports_only_the_interface() {
             || name.starts_with("cali")
             || name.starts_with("__caliper")
             || name.starts_with("kokkosp_")
-            || name == "ompt_start_tool"
+            || ["ompt_start_tool", "__gmon_start__"].contains(&name)
             || stand_ins.split(' ').any(|known| known == name)
     };
     let others: Vec<_> =
