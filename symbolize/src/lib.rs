@@ -36,3 +36,8 @@ pub use elf::build_id_in_header;
 pub use error::OpenError;
 pub use lookup::{Frame, Location, Symbols, symbolize};
 pub use unwind::{Section, UnwindSections};
+
+/// The readable form of a C++ or Rust symbol, such as a GPU kernel's. It may need a large stack.
+pub fn readable_name(symbol: &[u8]) -> String {
+    demangle::demangle(symbol, false)
+}
