@@ -57,7 +57,8 @@ struct Duty(&'static Post);
 
 impl Drop for Duty {
     fn drop(&mut self) {
-        self.0.until_ns.store(now_ns(), SeqCst);
+        // The thread's own end may be sampled too. Its id is not given out again that soon.
+        self.0.until_ns.store(now_ns() + 1_000_000_000, SeqCst);
         self.0.spent_ns.fetch_add(procfs::clock_ns(libc::CLOCK_THREAD_CPUTIME_ID), SeqCst);
     }
 }
