@@ -31,7 +31,7 @@ pub use needs::Needs;
 pub use pool::{Contents, Pool, Unfinished};
 pub use sums::Sums;
 pub use tallies::Tally;
-use tap::Tap;
+pub use tap::Tap;
 
 /// One thread's taps.
 struct Taps {
@@ -95,8 +95,9 @@ pub fn contexts(
     with_running(thread, wants, |tap| each(tap.id(), tap.context(thread)))
 }
 
+/// Runs `work` on the thread's tap of each running channel that `wants` it. False as above.
 #[inline]
-fn with_running(
+pub fn with_running(
     thread: &ThreadRegions,
     wants: impl Fn(&Channel) -> bool,
     work: impl FnMut(&mut Tap),

@@ -211,6 +211,7 @@ impl Unfinished {
                         .for_each(|entry| *entry = Entry::path(region));
                 }
                 record.extend(lane.and_then(|lane| lane.identity));
+                record.extend(crate::systems::openmp::thread_type(plan, thread));
                 record.extend(plan.mpi.as_ref().and_then(|_| super::messages::rank()));
                 let mut add = |attr, bits| record.push(Entry { attr, bits });
                 if closes {

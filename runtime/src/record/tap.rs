@@ -9,7 +9,7 @@ use calicore_adapters::mpi::calls::Event;
 use calicore_configs::Channel;
 use calicore_profile::Properties;
 use calicore_regions::{
-    Discreet, Entry, Meter, Node, Row, Step, ThreadRegions, Transition, clock, thread_id,
+    Discreet, Entry, Meter, Node, Region, Row, Step, ThreadRegions, Transition, clock, thread_id,
 };
 
 use super::feed::UserSource;
@@ -21,7 +21,7 @@ use super::sums::{is_context, is_metric};
 use super::tallies::{Recent, Tally};
 use super::trigger::Trigger;
 use super::{Feed, Known, known};
-use crate::systems::{self, Rider};
+use crate::systems::{self, Rider, openmp};
 
 pub struct Tap {
     feed: Feed,
@@ -38,6 +38,7 @@ pub struct Tap {
     patterns: Option<Patterns>,
     readings: Readings,
     riders: Vec<Box<dyn Rider>>,
+    openmp: Option<openmp::Describer>,
     recent: Recent,
     /// What has begun, and at which ticks.
     begun: Vec<(Entry, u64)>,
@@ -81,6 +82,7 @@ impl Tap {
             patterns: None,
             readings: Readings::default(),
             riders: Vec::new(),
+            openmp: None,
             recent: Recent::default(),
             begun: Vec::new(),
             series: (calendar_seconds(), 0),
@@ -107,6 +109,7 @@ impl Tap {
             (self.begun, self.monitor, self.statistics) = Default::default();
             self.patterns = spec.plan.mpi.as_ref().filter(|mpi| mpi.patterns).map(|_| Patterns::default());
             self.riders = systems::riders(&self.feed);
+            self.openmp = openmp::Describer::new(spec);
         }
         let (meter, _) = self.store.get_or_insert_with(|| {
             let meter = Rc::new(Meter::new(since));
@@ -273,6 +276,42 @@ impl Tap {
         &self.record
     }
 
+    /// Whether the channel's filters take `region`.
+    pub fn takes(&mut self, region: Region) -> bool {
+        self.trigger.takes(&self.feed.spec.plan, region.entry(), [region, region])
+    }
+
+    /// Makes a record of `context`, which stands in place of [`context`](Self::context), for a begin or an end.
+    pub fn push_in(&mut self, context: &[Entry], event: Option<(Step, Entry)>) {
+        let now = self.read();
+        self.record.clear();
+        self.record.extend(context.iter().chain(&self.counts));
+        if let Some((step, entry)) = event.filter(|_| self.plan().timer.is_some_and(|timer| timer.inclusive))
+        {
+            self.time_inclusively(step, entry, now);
+        }
+        let ticks = self.store.as_ref().map_or(0, |(meter, _)| meter.lap(now));
+        self.keep(Some((now, ticks)), None);
+    }
+
+    /// Keeps a record of `ticks` up to `now` that another thread cannot make. It takes none of this thread's time.
+    pub fn keep_for_other(&mut self, record: &[Entry], now: u64, ticks: u64) {
+        self.record.clear();
+        self.record.extend_from_slice(record);
+        self.keep(Some((now, ticks)), None);
+    }
+
+    /// No record reaches back further than this.
+    pub fn since_ticks(&self) -> u64 {
+        self.feed.since_ticks().unwrap_or(0)
+    }
+
+    /// Leaves the time and the counts since the last record out of the profile.
+    pub fn pass_time(&mut self) {
+        let now = self.read();
+        self.store.iter().for_each(|(meter, _)| _ = meter.lap(now));
+    }
+
     /// Makes a record and gives it away. Its times are in nanoseconds.
     pub fn pull(&mut self, thread: &ThreadRegions) -> Vec<Entry> {
         self.record.clear();
@@ -304,12 +343,17 @@ impl Tap {
             None => thread.describe(None, &mut self.record),
         }
         self.trigger.hide_foreign(&self.feed.spec.plan, thread.stacks()[0], &mut self.record);
+        if let Some(openmp) = &self.openmp {
+            openmp.describe(thread, &mut self.record);
+        }
     }
 
     fn hear_for_other_services(&mut self, thread: &ThreadRegions, step: Step, entry: Entry) {
         let spec = &self.feed.spec;
-        if !self.riders.is_empty() && self.trigger.takes(&spec.plan, entry, thread.stacks()) {
-            self.riders.iter_mut().for_each(|rider| rider.hear(thread, step, entry));
+        if !self.riders.is_empty() && self.trigger.sees(&spec.plan, entry) {
+            let is_taken = self.trigger.takes(&spec.plan, entry, thread.stacks());
+            let hearing = self.riders.iter_mut().filter(|rider| is_taken || !rider.is_filtered());
+            hearing.for_each(|rider| rider.hear(thread, step, entry));
         }
         if spec.plan.validator {
             spec.validator.hear(step, entry);
