@@ -123,7 +123,51 @@ macro_rules! detour {
     };
 }
 
-pub(crate) use {detour, dispatcher, numbered_stubs};
+/// The body of a naked function with `$fixed` integer arguments and `...`. It calls `$target` with the fixed ones and a
+/// `va_list`, which goes in the register `$list`.
+macro_rules! variadic {
+    ($fixed:literal, $list:literal, $target:path) => {
+        std::arch::naked_asm!(
+            ".cfi_startproc",
+            // The list, a gap, six integer registers and eight vector registers.
+            "sub rsp, 216",
+            ".cfi_adjust_cfa_offset 216",
+            "mov [rsp + 40], rsi",
+            "mov [rsp + 48], rdx",
+            "mov [rsp + 56], rcx",
+            "mov [rsp + 64], r8",
+            "mov [rsp + 72], r9",
+            ".irp number, 0, 1, 2, 3, 4, 5, 6, 7",
+            "movups [rsp + 80 + 16 * \\number], xmm\\number",
+            ".endr",
+            concat!("mov dword ptr [rsp], 8 * ", $fixed),
+            "mov dword ptr [rsp + 4], 48",
+            "lea rax, [rsp + 224]",
+            "mov [rsp + 8], rax",
+            "lea rax, [rsp + 32]",
+            "mov [rsp + 16], rax",
+            concat!("mov ", $list, ", rsp"),
+            "call {target}",
+            "add rsp, 216",
+            ".cfi_adjust_cfa_offset -216",
+            "ret",
+            ".cfi_endproc",
+            target = sym $target,
+        )
+    };
+}
+
+/// The same for two or three fixed arguments.
+macro_rules! with_va_list {
+    (2, $target:path) => {
+        $crate::arch::variadic!(2, "rdx", $target)
+    };
+    (3, $target:path) => {
+        $crate::arch::variadic!(3, "rcx", $target)
+    };
+}
+
+pub(crate) use {detour, dispatcher, numbered_stubs, variadic, with_va_list};
 
 /// Defines a numbered stub for each of `$names`, as `NAME@VERSION`. That is not a default version, so the static
 /// linker and `dlsym` pass over it. The loader binds to it, if `$version` is the library's first.

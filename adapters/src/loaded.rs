@@ -140,14 +140,13 @@ impl<'a> Object<'a> {
 
     /// Where it defines `name`, in any version.
     pub fn definition(&self, name: &CStr) -> Option<usize> {
-        self.extent(name).map(|extent| extent.start)
+        self.defined(name).map(|symbol| self.bias.wrapping_add(symbol.st_value as usize))
     }
 
-    /// The bytes of its definition of `name`.
-    pub fn extent(&self, name: &CStr) -> Option<Range<usize>> {
-        let symbol = self.defined(name)?;
-        let start = self.bias.wrapping_add(symbol.st_value as usize);
-        Some(start..start.saturating_add(symbol.st_size as usize))
+    /// The word at `address` as a slot for `name`, if it is in the object's data.
+    pub fn slot(&self, name: &'a CStr, address: usize) -> Option<Import<'a>> {
+        let slot = Import { name, slot: address, is_lazy: false, is_weak: false };
+        self.holds::<usize>(address, 1, PF_R | PF_W).then_some(slot)
     }
 
     /// Whether its definition of `name` is not the function itself, but one that chooses it.
@@ -235,8 +234,7 @@ impl<'a> Object<'a> {
         })
     }
 
-    /// Whether `count` of `T` at `start` are aligned and in one segment with these `PF_` flags.
-    pub fn holds<T>(&self, start: usize, count: usize, flags: u32) -> bool {
+    fn holds<T>(&self, start: usize, count: usize, flags: u32) -> bool {
         let end = start.saturating_add(count.saturating_mul(size_of::<T>()));
         start.is_multiple_of(align_of::<T>())
             && self.ranges(PT_LOAD, flags).any(|range| range.start <= start && end <= range.end)

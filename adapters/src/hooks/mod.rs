@@ -15,6 +15,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 
+use crate::loaded::any_object;
+use crate::rebind::is_ours;
+
 /// The variable that forbids hooks when it is 0.
 pub const SWITCH: &str = "CALICORE_HOOKS";
 
@@ -108,6 +111,11 @@ pub fn install(hooks: &'static [Hook]) -> Result<(), String> {
 pub fn are_allowed() -> bool {
     static ARE_ALLOWED: OnceLock<bool> = OnceLock::new();
     *ARE_ALLOWED.get_or_init(|| std::env::var_os(SWITCH).is_none_or(|value| value != "0"))
+}
+
+/// Whether this code is part of a Rust program, and not of a library.
+pub fn are_in_executable() -> bool {
+    any_object(|object| object.path.is_empty() && is_ours(object))
 }
 
 fn installed() -> impl Iterator<Item = &'static Hook> {
