@@ -1,6 +1,6 @@
 //! Calls on the whole process: variables, the start, the flush, and sources.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_char, c_int};
 
 use calicore_runtime::entry;
 use calicore_runtime::link::{TABLE, Table};
@@ -71,21 +71,3 @@ extern "C" fn calicore_add_source(
 extern "C" fn calicore_rust_table_1() -> &'static Table {
     &TABLE
 }
-
-// Only Caliper's `alloc` service reads these labels. They exist so that programs with them build.
-
-#[unsafe(no_mangle)]
-extern "C" fn cali_datatracker_track(_memory: *const c_void, _label: Str<'_>, _bytes: usize) {}
-
-#[unsafe(no_mangle)]
-extern "C" fn cali_datatracker_track_dimensional(
-    _memory: *const c_void,
-    _label: Str<'_>,
-    _element_bytes: usize,
-    _extents: *const usize,
-    _rank: usize,
-) {
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cali_datatracker_untrack(_memory: *const c_void) {}

@@ -1,1 +1,88 @@
-//! Allocations and resident memory.
+//! The program's heap: its calls, its live blocks and their sum; and the kernel's counts of pages.
+//!
+//! Nothing on the common path of an allocation or a release takes a lock or calls the program's allocator.
+
+mod arch;
+pub mod blocks;
+mod calls;
+pub mod gauge;
+mod sparse;
+pub mod statm;
+
+use std::sync::OnceLock;
+
+pub use arch::with_thread_word;
+pub use sparse::{Sparse, Zeroed};
+
+use crate::hooks::{self, Hook};
+use crate::loaded::{Object, with_objects};
+use crate::rebind::is_ours;
+
+/// The hooks for this program, or why there are none.
+static HOOKS: OnceLock<Result<&[Hook], &str>> = OnceLock::new();
+
+/// A block as the program asked for it.
+#[derive(Clone, Copy)]
+pub struct Allocation {
+    /// Not 0.
+    pub address: usize,
+    /// Without what the allocator adds.
+    pub bytes: usize,
+    /// 1, but for `calloc`.
+    pub element_bytes: usize,
+    /// `malloc`, `calloc` or `realloc`. All other functions pass for `malloc`.
+    pub function: &'static str,
+}
+
+/// Hears the allocator's calls, on their threads. It must neither unwind nor change `errno`.
+pub trait Observer {
+    /// Lives while the allocator works on one call.
+    type Call;
+    /// What is known of a live block.
+    type Block;
+
+    /// `None` if the call does not count, as when it is made during another one.
+    fn enter() -> Option<Self::Call>;
+    /// The call has succeeded.
+    fn allocated(call: &Self::Call, block: Allocation);
+    /// Forgets a block, before the allocator can give its address to another thread.
+    fn take(address: usize) -> Option<Self::Block>;
+    /// The block stays after all.
+    fn put_back(address: usize, block: Self::Block);
+    /// The block is gone.
+    fn released(block: Self::Block);
+}
+
+/// Makes the allocator's calls reach `O`, which is the same in every call.
+///
+/// The error says why some calls would not: a cause, to follow "because", and after `help:` a remedy.
+pub fn install<O: Observer>() -> Result<(), String> {
+    let choose = |objects: &[Object<'_>]| {
+        let in_program = |name| objects[0].definition(name).is_some();
+        if in_program(c"malloc") || in_program(c"free") {
+            return Err("the executable has its own malloc, whose calls cannot be seen\n\
+                        help: link the allocator as a shared library or preload it, or use mem.pages");
+        }
+        if objects.iter().any(|object| is_ours(object) && object.definition(c"cali_init").is_none()) {
+            return Err(
+                "calicore is linked into the program's Rust code, whose calls it cannot tell from its own\n\
+                        help: start the program with `calicore run -P CONFIG`, or use mem.pages",
+            );
+        }
+        // Only some calls of the executable's own operators could be seen. All that they ask of malloc can.
+        let has_operators = calls::operators::<O>().iter().any(|&(name, _)| in_program(name));
+        let operators = calls::operators::<O>().into_iter().filter(|_| !has_operators);
+        let all = calls::functions::<O>().into_iter().chain(operators);
+        Ok(&*Vec::leak(all.filter(|&(name, _)| !in_program(name)).map(|(_, hook)| hook).collect()))
+    };
+    let unlisted = Err("the loader lists no objects\nhelp: link the program dynamically");
+    match HOOKS.get_or_init(|| with_objects(choose).unwrap_or(unlisted)) {
+        Ok(table) => hooks::install(table),
+        Err(cause) => Err((*cause).to_owned()),
+    }
+}
+
+/// The error that [`install`] would give by now, if an object that was loaded since has refused the hooks.
+pub fn refusal() -> Option<String> {
+    hooks::install(HOOKS.get()?.as_ref().ok()?).err()
+}

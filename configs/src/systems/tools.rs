@@ -71,7 +71,8 @@ impl Forwarding {
 
     fn resolve(values: &mut Values, to: Interface, tag: &str) -> Self {
         // Caliper reads the first, and its manual names the second.
-        let lists = ["BINDING_", ""].map(|part| values.list(&format!("CALI_{tag}_{part}TRIGGER_ATTRIBUTES"), ",:"));
+        let lists =
+            ["BINDING_", ""].map(|part| values.list(&format!("CALI_{tag}_{part}TRIGGER_ATTRIBUTES"), ",:"));
         Self {
             to,
             attributes: lists.into_iter().find(|list| !list.is_empty()).unwrap_or_default(),
