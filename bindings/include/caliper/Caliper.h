@@ -5,6 +5,7 @@
 
 #include "SnapshotRecord.h"
 #include "cali.h"
+#include "cali_datatracker.h"
 #include "calicore_glue.h"
 
 #include <functional>
@@ -117,14 +118,31 @@ public:
 
     std::vector<Entry> get_globals() { return entries(calicore_each_global); }
 
-    // As those of cali_datatracker.h, these do nothing.
-    void memory_region_begin(const void *, const char *, std::size_t, std::size_t, const std::size_t[],
-                             std::size_t = 0, const Attribute * = nullptr, const Variant * = nullptr) {}
-    void memory_region_begin(ChannelBody *, const void *, const char *, std::size_t, std::size_t,
-                             const std::size_t[], std::size_t = 0, const Attribute * = nullptr,
-                             const Variant * = nullptr) {}
-    void memory_region_end(const void *) {}
-    void memory_region_end(ChannelBody *, const void *) {}
+    // As in cali_datatracker.h, for all channels or for one, and with further values for the records.
+    void memory_region_begin(const void *memory, const char *label, std::size_t element_bytes, std::size_t rank,
+                             const std::size_t extents[], std::size_t count = 0, const Attribute *keys = nullptr,
+                             const Variant *values = nullptr) {
+        memory_region_begin(static_cast<ChannelBody *>(nullptr), memory, label, element_bytes, rank, extents, count,
+                            keys, values);
+    }
+    void memory_region_begin(ChannelBody *channel, const void *memory, const char *label, std::size_t element_bytes,
+                             std::size_t rank, const std::size_t extents[], std::size_t count = 0,
+                             const Attribute *keys = nullptr, const Variant *values = nullptr) {
+        // Vectors would count as the program's allocations.
+        const std::size_t most = 32;
+        cali_id_t ids[most] = {};
+        cali_variant_t variants[most] = {};
+        if (count > most) calicore_complain("tracked memory keeps 32 further values\nhelp: pass no more than that");
+        std::size_t kept = 0;
+        for (; keys && values && kept < count && kept < most; ++kept) {
+            ids[kept] = keys[kept].id();
+            variants[kept] = values[kept].c_variant();
+        }
+        calicore_track_memory(id_of(channel), memory, label, element_bytes, extents, rank, static_cast<int>(kept), ids,
+                              variants);
+    }
+    void memory_region_end(const void *memory) { cali_datatracker_untrack(memory); }
+    void memory_region_end(ChannelBody *channel, const void *memory) { calicore_untrack_memory(id_of(channel), memory); }
 
     // ---- Channels. An unknown one converts to false. ----
 

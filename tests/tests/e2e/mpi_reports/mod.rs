@@ -72,13 +72,13 @@ fn ranks_give_one_report_with_or_without_a_call() {
         // Rank 0 has no annotation and comes late, and the tables of the others are too long for one message.
         let script =
             "init set=CALI_CALIPER_ATTRIBUTE_DEFAULT_SCOPE:process except=0 many only=0 nap=300 finalize";
-        let late = run(&format!("CALI_CONFIG={COUNTED},mem.pages"), 4, script);
+        let late = run(&format!("CALI_CONFIG={COUNTED},umpire.totals"), 4, script);
         let regions = rows(&late.stderr, "region");
         assert!(
             regions.len() == 3000 && regions.iter().all(|row| row[6..] == [3.0, 1.0, 1.0, 1.0, 3.0]),
             "{late:?}"
         );
-        assert!(matches!(late.messages()[..], [only] if only.contains("mem.pages")), "{:?}", late.messages());
+        assert!(matches!(late.messages()[..], [only] if only.contains("umpire.totals")), "{:?}", late.messages());
     }
 }
 
