@@ -88,7 +88,7 @@ fn is_asked_for() -> Result<(), &'static str> {
     if forced == Some(false) {
         return Err("CALI_USE_OMPT turns that off\nhelp: unset it");
     }
-    let start = is_open.then(|| way_to_start(&variables, given)).flatten();
+    let start = (is_open && !has_channel).then(|| way_to_start(&variables, given)).flatten();
     if let Some(start) = start {
         START.get_or_init(|| start);
         IS_START_DUE.store(true, Release);

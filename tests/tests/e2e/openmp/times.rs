@@ -10,6 +10,8 @@ fn assert_teams(report: &str, outcome: &Outcome) {
     assert_eq!((outcome.number("sum"), outcome.number("errno.changed")), (50_500.0, 0.0));
     assert_eq!(outcome.messages(), [""; 0]);
     let [length, work] = ["length", "work"].map(|what| move |name| outcome.number(&format!("{name}.{what}")));
+    let places = ["uneven", "serial", "tasks", "grouped", "alone", "counted"].map(|name| report.find(name));
+    assert!(places.is_sorted(), "the regions are in the order of their visits\n{report}");
     assert_lopsided(report, "uneven", 3.0, 0.040, length("uneven"));
     assert_within(cell(report, "serial", "Time (total)"), 0.060..=length("serial"), report);
     assert_eq!(
