@@ -4,9 +4,11 @@
 //! entries of an attribute's id plus one and a variant, and then a zero. Text is packed by its
 //! address, since the runtime never frees it.
 
+use std::convert::Infallible;
 use std::ffi::c_int;
 use std::ptr::{self, NonNull};
 
+use calicore_regions::leb128;
 use calicore_runtime::entry;
 
 use crate::attributes::pairs;
@@ -21,17 +23,9 @@ type Visit = Option<extern "C" fn(User, u64, Variant<'static>) -> c_int>;
 
 const DEFAULT_CHANNEL: u64 = 0;
 
-fn pack_number(mut number: u64, put: &mut impl FnMut(u8)) {
-    while number >= 0x80 {
-        put(number as u8 | 0x80);
-        number >>= 7;
-    }
-    put(number as u8);
-}
-
 fn pack_variant(variant: Variant<'_>, put: &mut impl FnMut(u8)) {
     let (tag, size, bits) = variant.parts();
-    [tag.into(), size.into(), bits].into_iter().for_each(|number| pack_number(number, put));
+    [tag.into(), size.into(), bits].into_iter().for_each(|number| leb128::write(number, &mut *put));
 }
 
 /// A position in bytes that this module has packed.
@@ -48,17 +42,13 @@ impl Packed {
     }
 
     fn number(&mut self) -> u64 {
-        let mut number = 0;
-        for shift in (0..64).step_by(7) {
+        let Ok(number) = leb128::read::<Infallible>(|| {
             // SAFETY: `new` was promised that a number stands here, and it has not ended yet.
             let byte = unsafe { self.start.add(self.offset).read() };
             self.offset += 1;
-            number |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                break;
-            }
-        }
-        number
+            Ok(byte)
+        });
+        number.unwrap_or(0)
     }
 
     fn variant(&mut self) -> Option<Variant<'static>> {
@@ -131,7 +121,7 @@ unsafe extern "C" fn cali_channel_pull_snapshot(
         let (mut packed, mut fitting) = (Vec::new(), 0);
         for (attribute, datum) in with_channel(channel, entry::pull_snapshot) {
             let put = &mut |byte| packed.push(byte);
-            pack_number(attribute.id() + 1, put);
+            leb128::write(attribute.id() + 1, &mut *put);
             pack_variant(Variant::of(attribute, datum), put);
             if packed.len() < capacity {
                 fitting = packed.len();

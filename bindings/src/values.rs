@@ -3,7 +3,6 @@
 use std::ffi::c_int;
 
 use calicore_profile::Properties;
-use calicore_regions::CName;
 use calicore_runtime::entry::{self, Attr, Datum};
 
 use crate::attributes::{create, known};
@@ -29,7 +28,7 @@ pub fn begin(attribute: Attr, datum: Datum<'_>) {
 /// Pops a value.
 #[inline(always)]
 pub fn end(attribute: Attr) {
-    entry::end(attribute, None::<CName<'_>>);
+    entry::end_value(attribute);
 }
 
 /// Shows the program a list of values.

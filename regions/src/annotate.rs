@@ -3,7 +3,6 @@
 use calicore_profile::Properties;
 
 use crate::cache::Cache;
-use crate::quick::is_plain_iteration;
 use crate::thread::count;
 use crate::tree::Key;
 use crate::{Attr, Datum, Discreet, Entry, Fault, Name, Node, Region, Step, ThreadRegions, fault, process};
@@ -38,7 +37,7 @@ impl ThreadRegions {
         if !attr.is_stacked() {
             self.change_board(Step::Set, entry);
         } else if self.skipped.get() == 0 {
-            self.tell(Step::Set, entry);
+            self.tell(Step::Set, entry, None);
             self.move_stack(attr, |top| {
                 let rest = top.innermost(attr).map_or(top, |old| self.without(top, old));
                 self.cache.child_of(rest, entry).unwrap_or(rest)
@@ -65,12 +64,23 @@ impl ThreadRegions {
             return self.skipped.set(self.skipped.get() - 1);
         }
         let top = self.top(attr);
-        let ended =
-            top.stack().find(|node| node.attribute() == attr && name.is_none_or(|name| name.names(node)));
+        let is_named = |node| name.is_none_or(|name| name.plainly_names(node) || name.names(node));
+        let ended = top.stack().find(|&node| node.attribute() == attr && is_named(node));
         if ended != Some(top) {
             self.prepare_early_end(attr, name.as_ref().map(Name::bytes), ended);
         }
         ended.into_iter().for_each(|ended| self.remove(Step::End, ended));
+    }
+
+    /// Opens or closes what [`known_begin`](Self::known_begin) or [`known_end`](Self::known_end) has just given.
+    #[inline(always)]
+    pub fn move_known(&self, region: Region, is_end: bool) {
+        match (self.skipped.get(), is_end) {
+            (0, false) => self.open(region),
+            (0, true) => self.close(region),
+            (skipped, false) => self.skipped.set(skipped + 1),
+            (skipped, true) => self.skipped.set(skipped - 1),
+        }
     }
 
     /// The innermost value of `attr`.
@@ -126,7 +136,7 @@ impl ThreadRegions {
     }
 
     #[inline]
-    fn push(&self, attr: Attr, child: impl Fn(&Cache, Region) -> Option<Region>) {
+    fn push(&self, attr: Attr, child: impl FnOnce(&Cache, Region) -> Option<Region>) {
         let cache = match attr.is(Properties::SCOPE_PROCESS) {
             true => self.process_cache.get().unwrap_or_else(|| {
                 let _discreet = Discreet::begin();
@@ -139,18 +149,47 @@ impl ThreadRegions {
             self.skipped.set(self.skipped.get() + 1);
             return self.timeline.refresh();
         };
-        self.tell(Step::Begin, next.entry());
-        self.move_stack(attr, |now| if now == top { next } else { child(cache, now).unwrap_or(now) });
+        self.open(next);
+    }
+
+    /// Another thread may have changed the process's stack since `next` was found.
+    #[inline(always)]
+    fn open(&self, next: Region) {
+        self.announce(next, false);
+        self.move_stack(next.attribute(), |top| match next.parent() == Some(top) {
+            true => next,
+            false => self.cache.find(Key { parent: top, ..next.key() }).unwrap_or(top),
+        });
+    }
+
+    /// Ends the innermost node of its stack.
+    #[inline(always)]
+    fn close(&self, ended: Region) {
+        self.announce(ended, true);
+        self.take_out(ended);
     }
 
     #[inline]
     fn remove(&self, step: Step, ended: Region) {
-        self.tell(step, ended.entry());
+        if step == Step::End && self.top(ended.attribute()) == ended {
+            return self.close(ended);
+        }
+        self.tell(step, ended.entry(), None);
+        self.take_out(ended);
+    }
+
+    #[inline(always)]
+    fn take_out(&self, ended: Region) {
         self.move_stack(ended.attribute(), |top| match top.parent() {
             Some(parent) if top == ended => parent,
-            // Another thread may have changed the process's stack meanwhile.
-            _ => top.stack().find(|node| node.is_like(ended)).map_or(top, |ended| self.without(top, ended)),
+            _ => self.without_like(top, ended),
         });
+    }
+
+    /// Another thread may have changed the process's stack since `ended` was found.
+    #[inline(never)]
+    fn without_like(&self, top: Region, ended: Region) -> Region {
+        top.stack().find(|node| node.is_like(ended)).map_or(top, |ended| self.without(top, ended))
     }
 
     /// An end that names an outer region also closes the regions inside it, unless they may be other
@@ -187,7 +226,10 @@ impl ThreadRegions {
 
     #[inline]
     fn change_board(&self, step: Step, entry: Entry) {
-        self.tell(step, entry);
+        let can_be_learned = entry.attr.is_plain_iteration() && step != Step::Set;
+        let transition =
+            can_be_learned.then(|| self.transition(self.timeline.current(), true, step == Step::End));
+        self.tell(step, entry, transition);
         if entry.attr.is(Properties::SCOPE_PROCESS) {
             self.with_process_board(|board| {
                 board.apply(step, entry);
@@ -196,9 +238,7 @@ impl ThreadRegions {
             });
         } else if let Ok(mut board) = self.board.try_borrow_mut() {
             board.apply(step, entry);
-            if !is_plain_iteration(entry.attr) {
-                self.note_change();
-            }
+            if entry.attr.is_plain_iteration() { self.note_iteration() } else { self.note_change() }
         }
     }
 }

@@ -91,14 +91,43 @@ pub unsafe fn same_bytes(left: *const u8, right: *const u8, bytes: usize) -> boo
             }
             equal_bytes == 0xffff
         }};
+        (64 at $offset:expr) => {{
+            let equal_bytes: u32;
+            // SAFETY: as above.
+            unsafe {
+                asm!(
+                    "movdqu {all}, [{left} + {offset}]",
+                    "movdqu {second}, [{right} + {offset}]",
+                    "pcmpeqb {all}, {second}",
+                    ".irp more, 16, 32, 48",
+                    "movdqu {first}, [{left} + {offset} + \\more]",
+                    "movdqu {second}, [{right} + {offset} + \\more]",
+                    "pcmpeqb {first}, {second}",
+                    "pand {all}, {first}",
+                    ".endr",
+                    "pmovmskb {equal_bytes:e}, {all}",
+                    left = in(reg) left, right = in(reg) right, offset = in(reg) $offset,
+                    all = out(xmm_reg) _, first = out(xmm_reg) _, second = out(xmm_reg) _,
+                    equal_bytes = lateout(reg) equal_bytes,
+                    options(pure, readonly, nostack),
+                );
+            }
+            equal_bytes == 0xffff
+        }};
         (8 at $offset:expr) => { same!("mov {0}, [{1} + {2}]", $offset) };
         (4 at $offset:expr) => { same!("mov {0:e}, [{1} + {2}]", $offset) };
         (1 at $offset:expr) => { same!("movzx {0:e}, byte ptr [{1} + {2}]", $offset) };
     }
     match bytes {
-        16.. => {
+        33.. => {
             let mut offset = 0;
-            while offset < bytes - 16 {
+            while offset + 64 <= bytes {
+                if !same!(64 at offset) {
+                    return false;
+                }
+                offset += 64;
+            }
+            while offset + 16 < bytes {
                 if !same!(16 at offset) {
                     return false;
                 }
@@ -106,6 +135,7 @@ pub unsafe fn same_bytes(left: *const u8, right: *const u8, bytes: usize) -> boo
             }
             same!(16 at bytes - 16)
         }
+        16.. => same!(16 at 0_usize) && same!(16 at bytes - 16),
         8.. => same!(8 at 0_usize) && same!(8 at bytes - 8),
         4.. => same!(4 at 0_usize) && same!(4 at bytes - 4),
         1.. => same!(1 at 0_usize) && same!(1 at bytes / 2) && same!(1 at bytes - 1),
@@ -115,8 +145,8 @@ pub unsafe fn same_bytes(left: *const u8, right: *const u8, bytes: usize) -> boo
 
 #[test]
 fn a_difference_is_found_at_every_place_of_every_length() {
-    let left = [7_u8; 41];
-    for (bytes, place) in (0..=40).flat_map(|bytes| (0..=40).map(move |place| (bytes, place))) {
+    let left = [7_u8; 201];
+    for (bytes, place) in (0..=200).flat_map(|bytes| (0..=200).map(move |place| (bytes, place))) {
         let mut right = left;
         right[place] = 8;
         // SAFETY: both arrays have more than `bytes`.

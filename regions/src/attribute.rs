@@ -17,6 +17,9 @@ use crate::{Datum, Discreet, Fault, Step, fault, lock};
 /// The most attributes that a process can have.
 pub const MAX_ATTRIBUTES: usize = 200_000;
 
+/// How the names of the loop macros' attributes start.
+pub const ITERATION: &str = "iteration#";
+
 const SCOPES: u32 = 60;
 const LEVEL_SHIFT: u32 = 16;
 const NESTED: u32 = Properties::NESTED.bits();
@@ -44,6 +47,7 @@ pub struct Attribute {
     properties: AtomicU32,
     metadata: &'static [(Attr, Datum<'static>)],
     is_iteration: bool,
+    is_plain_iteration: bool,
     is_listed: bool,
     /// By [`Step`].
     events: [OnceLock<Option<Attr>>; 3],
@@ -105,6 +109,7 @@ impl Attribute {
             properties: AtomicU32::new(properties),
             metadata: &[],
             is_iteration: false,
+            is_plain_iteration: false,
             is_listed: true,
             events: [const { OnceLock::new() }; 3],
         }
@@ -161,17 +166,19 @@ impl Attribute {
         }
         let is_of = |class: &CStr| metadata.iter().any(|(key, value)| key.name == class && value.is_true());
         let aggregatable = if is_of(c"class.aggregatable") { Properties::AGGREGATABLE.bits() } else { 0 };
+        let properties =
+            if is_listed { registry.properties(name, properties) | aggregatable } else { properties };
+        let is_plain_iteration = is_of(c"class.iteration")
+            && (is_listed && name.starts_with(ITERATION.as_bytes()) && value_type == ValueType::Int)
+            && properties == (Properties::AS_VALUE | Properties::SCOPE_THREAD).bits();
         let attr: Attr = Box::leak(Box::new(Self {
             id: id as u32,
             name: Box::leak(CString::new(name).ok()?.into_boxed_c_str()),
             value_type,
-            properties: AtomicU32::new(if is_listed {
-                registry.properties(name, properties) | aggregatable
-            } else {
-                properties
-            }),
+            properties: AtomicU32::new(properties),
             metadata: Vec::leak(metadata.iter().map(|&(key, value)| (key, value.kept())).collect()),
             is_iteration: is_of(c"class.iteration"),
+            is_plain_iteration,
             is_listed,
             events: Default::default(),
         }));
@@ -252,6 +259,12 @@ impl Attribute {
     #[inline]
     pub fn is_iteration(&self) -> bool {
         self.is_iteration
+    }
+
+    /// Whether it is like those that the loop macros make. A [`Transition`](crate::Transition) leaves them out.
+    #[inline(always)]
+    pub fn is_plain_iteration(&self) -> bool {
+        self.is_plain_iteration
     }
 
     /// Whether its values are bytes, and not numbers.

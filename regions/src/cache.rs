@@ -9,14 +9,17 @@ use std::ptr;
 
 use hashbrown::HashTable;
 
+use crate::slots::Slots;
 use crate::tree::Key;
 use crate::{Attr, Datum, Discreet, Entry, Name, Node, Region, fault};
 
-const SLOT_BITS: u32 = 11;
+const FIRST_SLOTS: usize = 2048;
+/// So few names share a slot.
+const SLOTS_PER_NODE: usize = 16;
+const MOST_SLOTS: usize = 1 << 17;
 
 pub(crate) struct Cache {
-    /// Built on the heap: the thread's stack may be smaller than this.
-    by_address: Box<[Cell<Region>; 1 << SLOT_BITS]>,
+    by_address: Slots<Region>,
     by_content: RefCell<HashTable<Region>>,
     /// With the digest of the name after its prefix.
     attributes: RefCell<HashTable<(u64, Attr)>>,
@@ -24,9 +27,8 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub fn new() -> Self {
-        let slots = vec![Cell::new(Node::root()); 1 << SLOT_BITS].into_boxed_slice();
         Self {
-            by_address: slots.try_into().expect("the lengths are equal"),
+            by_address: Slots::new(FIRST_SLOTS, Node::root()),
             by_content: RefCell::default(),
             attributes: RefCell::default(),
         }
@@ -47,6 +49,10 @@ impl Cache {
         }
         let node = self.find(Key { parent, attr, name: name.bytes() })?;
         name.teach(node);
+        let nodes = self.by_content.try_borrow().map_or(0, |known| known.len());
+        if (nodes * SLOTS_PER_NODE).min(MOST_SLOTS) > self.by_address.len() {
+            self.by_address.grow((nodes * SLOTS_PER_NODE).min(MOST_SLOTS));
+        }
         self.slot(parent, name).set(node);
         Some(node)
     }
@@ -75,8 +81,10 @@ impl Cache {
 
     #[inline(always)]
     fn slot(&self, parent: Region, name: impl Name) -> &Cell<Region> {
-        let key = ptr::from_ref(parent).addr().rotate_left(24) ^ name.address();
-        &self.by_address[key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (usize::BITS - SLOT_BITS)]
+        // The parent is known last, so the multiplication does not wait for it.
+        let scattered =
+            name.address().wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (usize::BITS - MOST_SLOTS.ilog2());
+        self.by_address.at(scattered ^ ptr::from_ref(parent).addr() >> 4)
     }
 
     #[inline(never)]

@@ -14,15 +14,19 @@ static ORIGIN: OnceLock<(u64, u64)> = OnceLock::new();
 /// Chooses the clock, once. Call it before [`ticks`].
 pub fn start() {
     ORIGIN.get_or_init(|| {
-        // The kernel takes the counter off this list when it finds it drifting, or different between cores.
         let sources =
             std::fs::read_to_string("/sys/devices/system/clocksource/clocksource0/available_clocksource");
-        let is_trusted =
-            sources.is_ok_and(|sources| sources.split_whitespace().any(|name| name == arch::CYCLE_CLOCK));
         let is_wanted = std::env::var_os("CALICORE_CLOCK").is_none_or(|clock| clock != "monotonic");
-        COUNTS_CYCLES.store(is_trusted && is_wanted && arch::cycles_are_steady(), Ordering::Relaxed);
+        let is_chosen = is_wanted && is_trusted(arch::cycles_are_steady(), sources.ok().as_deref());
+        COUNTS_CYCLES.store(is_chosen, Ordering::Relaxed);
         moment()
     });
+}
+
+/// The kernel takes the counter off its `sources` when it finds it drifting, or different between cores.
+fn is_trusted(is_steady: bool, sources: Option<&str>) -> bool {
+    is_steady
+        && sources.is_some_and(|sources| sources.split_whitespace().any(|name| name == arch::CYCLE_CLOCK))
 }
 
 #[inline(always)]
@@ -53,4 +57,15 @@ fn moment() -> (u64, u64) {
     let (before, ns, after) =
         readings.into_iter().min_by_key(|&(before, _, after)| after.wrapping_sub(before)).unwrap_or_default();
     (before.midpoint(after), ns)
+}
+
+#[test]
+fn cycles_are_counted_only_if_the_cpu_and_the_kernel_both_vouch_for_them() {
+    let listed = format!("kvm-clock {} acpi_pm \n", arch::CYCLE_CLOCK);
+    let early = format!("{}-early hpet\n", arch::CYCLE_CLOCK);
+    assert!(is_trusted(true, Some(&listed)) && !is_trusted(false, Some(&listed)));
+    assert_eq!(
+        [Some("hpet acpi_pm \n"), Some(&early), None].map(|sources| is_trusted(true, sources)),
+        [false; 3]
+    );
 }

@@ -4,9 +4,9 @@
 //! thread and waits for nobody. A region that has a row is timed with one clock read and no lookup
 //! but in a table of slots.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::hash::BuildHasher;
-use std::ptr;
+use std::ptr::NonNull;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
@@ -15,13 +15,10 @@ use calicore_profile::ValueType;
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
-use crate::{Attr, Discreet, Entry, Fault, MAX_REGIONS, Region, fault, lock};
+use crate::{Attr, Discreet, Entry, Fault, Lessons, Transition, fault, lock};
 
 /// The most rows that a thread keeps for a channel.
 pub const MAX_ROWS: usize = 4_000_000;
-const SLOTS: usize = 4096;
-
-type Slot = Cell<(u64, *const Row)>;
 
 /// The least, the greatest and the sum of some numbers of one attribute, as [`Entry::bits`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,8 +40,13 @@ impl Stat {
     /// Of the numbers of both.
     #[inline]
     pub fn merged(self, other: Self, attr: Attr) -> Self {
+        self.merged_as(other, attr.value_type())
+    }
+
+    #[inline(always)]
+    fn merged_as(self, other: Self, value_type: ValueType) -> Self {
         let (a, b) = (self, other);
-        match attr.value_type() {
+        match value_type {
             ValueType::Double => {
                 let join =
                     |a, b, join: fn(f64, f64) -> f64| join(f64::from_bits(a), f64::from_bits(b)).to_bits();
@@ -87,13 +89,21 @@ impl SharedStat {
     }
 }
 
+/// It shares no cache line with another thread's.
+#[repr(align(64))]
+struct Metric {
+    attr: Attr,
+    value_type: ValueType,
+    stat: SharedStat,
+}
+
 /// The records with one key and one set of metrics.
 #[repr(C, align(64))]
 pub struct Row {
     count: AtomicU64,
     ticks: SharedStat,
     key: Box<[Entry]>,
-    metrics: Box<[(Attr, SharedStat)]>,
+    metrics: Box<[Metric]>,
 }
 
 impl Row {
@@ -115,23 +125,23 @@ impl Row {
 
     /// Their other metrics.
     pub fn metrics(&self) -> impl Iterator<Item = (Attr, Stat)> {
-        self.metrics.iter().map(|(attr, stat)| (*attr, stat.get()))
+        self.metrics.iter().map(|metric| (metric.attr, metric.stat.get()))
     }
 
     #[inline]
     fn has(&self, metrics: &[Entry]) -> bool {
         self.metrics.len() == metrics.len()
-            && self.metrics.iter().zip(metrics).all(|((attr, _), entry)| *attr == entry.attr)
+            && self.metrics.iter().zip(metrics).all(|(metric, entry)| metric.attr == entry.attr)
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_all(&self, ticks: u64, metrics: &[Entry]) {
         self.merge(metrics);
         self.add(ticks);
     }
 
     /// Adds a record that has the row's metrics and took no time. Only the row's owner may.
-    #[inline]
+    #[inline(always)]
     pub fn add_untimed(&self, metrics: &[Entry]) {
         self.merge(metrics);
         self.count.store(self.count().wrapping_add(1), Relaxed);
@@ -139,8 +149,8 @@ impl Row {
 
     #[inline(always)]
     fn merge(&self, metrics: &[Entry]) {
-        for ((attr, stat), entry) in self.metrics.iter().zip(metrics) {
-            stat.set(stat.get().merged(Stat::of(entry.bits), attr));
+        for (Metric { value_type, stat, .. }, entry) in self.metrics.iter().zip(metrics) {
+            stat.set(stat.get().merged_as(Stat::of(entry.bits), *value_type));
         }
     }
 
@@ -192,18 +202,17 @@ impl Table {
 pub struct Meter {
     table: Arc<Table>,
     index: RefCell<HashTable<Arc<Row>>>,
-    /// A [`Transition`], and the row in `table` that belongs to it.
-    slots: Box<[Slot; SLOTS]>,
+    /// A row that `table` never lets go, or none for a transition that makes no record.
+    lessons: Lessons<Option<NonNull<Row>>>,
 }
 
 impl Meter {
     /// One without rows, whose first record lasts from `start_ticks`.
     pub fn new(start_ticks: u64) -> Self {
-        let slots = vec![Cell::new((0, ptr::null())); SLOTS].into_boxed_slice();
         Self {
             table: Arc::new(Table { last: start_ticks.into(), rows: Mutex::default() }),
             index: RefCell::default(),
-            slots: slots.try_into().expect("the lengths are equal"),
+            lessons: Lessons::default(),
         }
     }
 
@@ -220,61 +229,75 @@ impl Meter {
         ticks
     }
 
-    /// Adds a record to its row, and gives that. With `repeats`, it learns that like annotations go to that row.
+    /// Adds a record to its row, and shows `then` that. With `repeats`, it learns that like annotations go there.
     pub fn add(
         &self,
         key: &[Entry],
         ticks: u64,
         metrics: &[Entry],
         repeats: Option<Transition>,
-    ) -> Option<Arc<Row>> {
+        then: impl FnOnce(&Arc<Row>),
+    ) {
         let mut index = self.index.borrow_mut();
-        let digest = |key: &[Entry]| FixedState::default().hash_one(key);
-        let row = if let Some(row) = index.find(digest(key), |row| *row.key == *key && row.has(metrics)) {
-            row.add_all(ticks, metrics);
-            Arc::clone(row)
-        } else if index.len() >= MAX_ROWS {
-            fault::report(&Fault::TooManyRows);
-            return None;
-        } else {
-            let _discreet = Discreet::begin();
-            let metrics =
-                metrics.iter().map(|entry| (entry.attr, SharedStat::new(Stat::of(entry.bits)))).collect();
-            let row = Arc::new(Row {
-                count: 1.into(),
-                ticks: SharedStat::new(Stat::of(ticks)),
-                key: key.into(),
-                metrics,
-            });
-            lock(&self.table.rows).push(Arc::clone(&row));
-            Arc::clone(index.insert_unique(digest(key), row, |row| digest(&row.key)).get())
+        let row = match index.find(digest(key), |row| *row.key == *key && row.has(metrics)) {
+            Some(row) => {
+                row.add_all(ticks, metrics);
+                row
+            }
+            None if index.len() >= MAX_ROWS => return fault::report(&Fault::TooManyRows),
+            None => self.add_row(&mut index, key, ticks, metrics),
         };
-        repeats.into_iter().for_each(|transition| self.learn(transition, Arc::as_ptr(&row)));
-        Some(row)
+        repeats
+            .into_iter()
+            .for_each(|transition| self.lessons.learn(transition, Some(NonNull::from(&**row))));
+        then(row);
     }
 
-    /// Adds a record without its key, if its row is learned and has just these metrics.
-    #[inline]
-    pub fn repeat(&self, transition: Transition, now_ticks: u64, metrics: &[Entry]) -> bool {
-        let row = self.lesson(transition).flatten().filter(|row| row.has(metrics));
-        row.map(|row| row.add_all(self.lap(now_ticks), metrics)).is_some()
+    #[cold]
+    fn add_row<'a>(
+        &self,
+        index: &'a mut HashTable<Arc<Row>>,
+        key: &[Entry],
+        ticks: u64,
+        metrics: &[Entry],
+    ) -> &'a Arc<Row> {
+        let _discreet = Discreet::begin();
+        let metric = |&Entry { attr, bits }: &Entry| Metric {
+            attr,
+            value_type: attr.value_type(),
+            stat: SharedStat::new(Stat::of(bits)),
+        };
+        let row = Arc::new(Row {
+            count: 1.into(),
+            ticks: SharedStat::new(Stat::of(ticks)),
+            key: key.into(),
+            metrics: metrics.iter().map(metric).collect(),
+        });
+        lock(&self.table.rows).push(Arc::clone(&row));
+        index.insert_unique(digest(key), row, |row| digest(&row.key)).into_mut()
+    }
+
+    /// Does what was learned of `transition`, and says whether it could: a row must have just these metrics.
+    #[inline(always)]
+    pub fn repeat(&self, transition: Transition, now_ticks: impl FnOnce() -> u64, metrics: &[Entry]) -> bool {
+        match self.lesson(transition) {
+            Some(Some(row)) if row.has(metrics) => row.add_all(self.lap(now_ticks()), metrics),
+            Some(None) => {}
+            _ => return false,
+        }
+        true
     }
 
     /// Lets the thread pass over annotations like this one, which make no record.
     pub fn ignore(&self, transition: Transition) {
-        self.learn(transition, ptr::null());
-    }
-
-    fn learn(&self, transition: Transition, row: *const Row) {
-        self.slots[transition.0 as usize % SLOTS].set((transition.0, row));
+        self.lessons.learn(transition, None);
     }
 
     /// What to do at `transition`, if that is known: add to a row, or nothing.
     #[inline(always)]
-    pub(crate) fn lesson(&self, transition: Transition) -> Option<Option<&Row>> {
-        let (known, row) = self.slots[transition.0 as usize % SLOTS].get();
-        // SAFETY: a slot holds null, or a row that `table` never lets go.
-        (known == transition.0).then_some(unsafe { row.as_ref() })
+    pub fn lesson(&self, transition: Transition) -> Option<Option<&Row>> {
+        // SAFETY: see the field.
+        Some(self.lessons.get(transition)?.map(|row| unsafe { row.as_ref() }))
     }
 
     #[inline(always)]
@@ -285,17 +308,7 @@ impl Meter {
     }
 }
 
-/// A begin or an end, as far as it decides a row.
-#[derive(Clone, Copy)]
-pub struct Transition(pub(crate) u64);
-
-impl Transition {
-    /// Of `node`, or of an iteration inside it. `changes` counts those of the context around the stack, from 1.
-    #[inline(always)]
-    pub(crate) fn new(node: Region, is_iteration: bool, is_end: bool, changes: u64) -> Self {
-        const { assert!(2 * MAX_REGIONS + 2 < 1 << 21) };
-        // Neighbouring nodes get neighbouring slots, and their iterations those half a table away.
-        let iteration = if is_iteration { 1 << 22 | (SLOTS as u64 / 2) } else { 0 };
-        Self(((changes << 23) + (u64::from(node.index()) << 1) + u64::from(is_end)) ^ iteration)
-    }
+#[inline]
+fn digest(key: &[Entry]) -> u64 {
+    FixedState::default().hash_one(key)
 }

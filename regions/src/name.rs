@@ -47,7 +47,11 @@ impl Name for &[u8] {
 
 /// A C string whose length is not measured unless it is needed.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct CName<'a>(*const c_char, PhantomData<&'a CStr>);
+
+/// In place of the address of a node's literal. No name lies there.
+pub(crate) const NO_LITERAL: usize = usize::MAX;
 
 impl CName<'_> {
     /// Wraps `text`. A null pointer reads as `(null)`.
@@ -56,7 +60,12 @@ impl CName<'_> {
     /// `text` is null, or a terminated string that stays unchanged while the result is in use.
     #[inline]
     pub unsafe fn new(text: *const c_char) -> Self {
-        Self(if text.is_null() { c"(null)".as_ptr() } else { text }, PhantomData)
+        Self(text, PhantomData)
+    }
+
+    #[inline]
+    fn text(self) -> *const c_char {
+        if self.0.is_null() { c"(null)".as_ptr() } else { self.0 }
     }
 }
 
@@ -69,7 +78,7 @@ impl Name for CName<'_> {
     #[inline]
     fn names(self, node: &Node) -> bool {
         // SAFETY: `new` was promised a terminated string, and a node's name is stored with a terminator.
-        unsafe { libc::strcmp(self.0, node.c_name().as_ptr().cast()) == 0 }
+        unsafe { libc::strcmp(self.text(), node.c_name().as_ptr().cast()) == 0 }
     }
 
     #[inline(always)]
@@ -78,20 +87,20 @@ impl Name for CName<'_> {
             return true;
         }
         let known = node.c_name();
-        // SAFETY: this string may be shorter than the known one, but the range ends in the page that it starts in.
-        self.0.addr() % PAGE_BYTES + known.len() <= PAGE_BYTES
+        !self.0.is_null() && self.0.addr() % PAGE_BYTES + known.len() <= PAGE_BYTES
+            // SAFETY: this string may be shorter than the known one, but the range ends in the page that it starts in.
             && unsafe { same_bytes(self.0.cast(), known.as_ptr(), known.len()) }
     }
 
     fn teach(self, node: &Node) {
-        if node.literal.load(Relaxed) == 0 && is_literal(self.bytes()) {
+        if node.literal.load(Relaxed) == NO_LITERAL && is_literal(self.0.addr(), node.c_name().len()) {
             node.literal.store(self.0.addr(), Relaxed);
         }
     }
 
     fn bytes(&self) -> &[u8] {
         // SAFETY: `new` was promised a terminated string that outlives `self`.
-        unsafe { CStr::from_ptr(self.0) }.to_bytes()
+        unsafe { CStr::from_ptr(self.text()) }.to_bytes()
     }
 }
 

@@ -30,9 +30,8 @@ pub(crate) struct Counts {
 /// The values that describe the whole run, oldest first.
 pub fn globals() -> Vec<Entry> {
     let _discreet = Discreet::begin();
-    let read = |board: &mut Board| {
-        board.entries().iter().filter(|entry| entry.attr.is(Properties::GLOBAL)).copied().collect()
-    };
+    let read =
+        |board: &mut Board| board.entries().filter(|entry| entry.attr.is(Properties::GLOBAL)).collect();
     with_thread(|thread| thread.with_process_board(read).unwrap_or_default())
         .unwrap_or_else(|| read(&mut lock(&BOARD)))
 }

@@ -3,7 +3,7 @@
 //! Only the owning thread uses this state.
 
 use std::any::Any;
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, Ref, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -13,6 +13,7 @@ use calicore_profile::Properties;
 
 use crate::board::{Board, Wanted};
 use crate::cache::Cache;
+use crate::lessons::CHANGE;
 use crate::observer::{EPOCH, OBSERVER};
 use crate::os::{keeping_errno, lock};
 use crate::quick::Meters;
@@ -24,6 +25,7 @@ use crate::{now_ns, process, process_timeline, thread_id};
 const LOG_ENTRIES: u64 = 4096;
 
 /// The annotation state of one thread.
+#[repr(align(128))]
 pub struct ThreadRegions {
     /// Begins that were not measured, past a limit, and whose ends are still to come.
     pub(crate) skipped: Cell<u64>,
@@ -39,8 +41,12 @@ pub struct ThreadRegions {
     /// Apart from `cache`, so that a quick begin never finds a region of process scope.
     pub(crate) process_cache: OnceCell<Cache>,
     pub(crate) board: RefCell<Board>,
-    /// Counts the changes of `board`, but for iteration numbers.
+    /// Counts the changes of `board`, but for iteration numbers, in steps of [`CHANGE`].
     pub(crate) changes: Cell<u64>,
+    /// Counts those.
+    iteration_changes: Cell<u64>,
+    /// This thread's stack when it last moved the process's.
+    pub(crate) beside_process: Cell<Region>,
     /// A copy of the process's board, and at which count of its changes.
     process_board: RefCell<(u64, Board)>,
     /// In a forked child, the stacks at the fork. Their regions are the parent's to end.
@@ -63,7 +69,9 @@ impl ThreadRegions {
             cache: Cache::new(),
             process_cache: OnceCell::new(),
             board: RefCell::default(),
-            changes: Cell::new(1),
+            changes: Cell::new(CHANGE),
+            iteration_changes: Cell::new(0),
+            beside_process: Cell::new(Node::root()),
             process_board: RefCell::default(),
             inherited: Cell::new([Node::root(); 2]),
             meters: Cell::default(),
@@ -80,7 +88,17 @@ impl ThreadRegions {
     /// Adds the context to a record: the thread's, then the process's. Values outside the stacks may be left out.
     #[inline]
     pub fn describe(&self, wanted: Option<Wanted<'_>>, record: &mut Vec<Entry>) {
-        let [own, shared] = self.stacks();
+        self.describe_under(self.stacks(), wanted, record);
+    }
+
+    /// The same with the [`stacks`](Self::stacks) of a moment ago.
+    #[inline]
+    pub fn describe_under(
+        &self,
+        [own, shared]: [Region; 2],
+        wanted: Option<Wanted<'_>>,
+        record: &mut Vec<Entry>,
+    ) {
         if own.parent().is_some() {
             record.push(Entry::path(own));
         }
@@ -101,6 +119,33 @@ impl ThreadRegions {
         copy.describe(&self.cache, wanted, record);
     }
 
+    /// Not in a signal handler that has interrupted their use.
+    pub(crate) fn sees_boards(&self) -> bool {
+        self.board.try_borrow_mut().is_ok()
+            && self.process_board.try_borrow_mut().is_ok()
+            && !self.in_process_scope.get()
+    }
+
+    /// Grows whenever [`iterations`](Self::iterations) change.
+    #[inline(always)]
+    pub fn iteration_changes(&self) -> u64 {
+        self.iteration_changes.get()
+    }
+
+    #[inline(always)]
+    pub(crate) fn note_iteration(&self) {
+        self.iteration_changes.set(self.iteration_changes.get() + 1);
+    }
+
+    /// Shows `each` the part of the context that a transition leaves out. False if it cannot be seen now.
+    #[inline]
+    pub fn iterations(&self, each: impl FnMut(Entry)) -> bool {
+        let show = |board: Ref<'_, Board>| {
+            board.entries().filter(|entry| entry.attr.is_plain_iteration()).for_each(each)
+        };
+        self.board.try_borrow().map(show).is_ok()
+    }
+
     /// Whether a region that this thread has begun is open.
     pub fn is_in_own_region(&self) -> bool {
         self.timeline.current().is_in_region() || self.timeline.holds_process_region()
@@ -111,11 +156,11 @@ impl ThreadRegions {
         self.in_process_scope.get() || self.watch.try_borrow().is_err() || self.guest.try_borrow().is_err()
     }
 
-    /// Whether there is nothing to log. Never true while begins are skipped.
+    /// Whether there is nothing to log in `timeline`, its own. Never true while begins are skipped.
     #[inline(always)]
-    pub(crate) fn is_undisturbed(&self) -> bool {
+    pub(crate) fn is_undisturbed(&self, timeline: &Timeline) -> bool {
         // SAFETY: see the field: `watch` is replaced only together with `word`.
-        unsafe { &*self.word.get() }.load(Relaxed) == self.timeline.seen.load(Relaxed)
+        unsafe { &*self.word.get() }.load(Relaxed) == timeline.seen.load(Relaxed)
     }
 
     /// Replaces the stack that `attr` belongs to by what `step` makes of it.
@@ -125,7 +170,7 @@ impl ThreadRegions {
             return self.move_process_stack(step);
         }
         let next = step(self.timeline.current());
-        if !self.is_undisturbed() {
+        if !self.is_undisturbed(&self.timeline) {
             self.log_transition();
         }
         self.timeline.set(next);
@@ -214,7 +259,7 @@ impl ThreadRegions {
     }
 }
 
-/// For a word with one writer at a time.
+/// Counts a change, in a word with one writer at a time.
 pub(crate) fn count(word: &AtomicU64) {
-    word.store(word.load(Relaxed) + 1, Relaxed);
+    word.store(word.load(Relaxed) + CHANGE, Relaxed);
 }

@@ -11,6 +11,7 @@ use calicore_profile::Properties;
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
+use crate::name::NO_LITERAL;
 use crate::shelf::Shelf;
 use crate::{Attr, Discreet, Entry, Fault, REGION, lock};
 
@@ -30,7 +31,7 @@ pub struct Node {
     parent: Option<Region>,
     /// Text, or the bytes of a number. Ends with a NUL byte.
     name: &'static [u8],
-    /// The address of a terminated literal with this name, or 0. Set once.
+    /// The address of a terminated literal with this name, or [`NO_LITERAL`]. Set once.
     pub(crate) literal: AtomicUsize,
     attr: Attr,
     index: u32,
@@ -52,7 +53,7 @@ pub(crate) struct Nodes {
 
 impl Node {
     const fn built_in(parent: Option<Region>, name: &'static [u8], index: u32) -> Self {
-        let (literal, depth, in_region) = (AtomicUsize::new(0), index as u16, parent.is_some());
+        let (literal, depth, in_region) = (AtomicUsize::new(NO_LITERAL), index as u16, parent.is_some());
         Self { parent, name, literal, attr: &REGION, index, depth, in_region }
     }
 
@@ -237,7 +238,7 @@ impl Key<'_> {
         let node: Region = Box::leak(Box::new(Node {
             parent: Some(self.parent),
             name: [self.name, b"\0"].concat().leak(),
-            literal: AtomicUsize::new(0),
+            literal: AtomicUsize::new(NO_LITERAL),
             attr: self.attr,
             index: UNKNOWN.index + 1 + nodes.by_key.len() as u32,
             depth: self.parent.depth + 1,

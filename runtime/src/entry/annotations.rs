@@ -1,21 +1,28 @@
 //! Attributes and their values.
+//!
+//! A begin or an end tries ever more general ways. Those after the first are `extern "C"`: as they cannot unwind,
+//! the first jumps to them, and saves no register.
 
 use std::ffi::CStr;
 
 use calicore_profile::{Properties, ValueType};
-use calicore_regions::{Attr, Attribute, Datum, Discreet, Entry, Name, with_thread};
+use calicore_regions::{
+    Attr, Attribute, Datum, Discreet, Entry, Name, Reach, Region, ThreadRegions, with_thread,
+};
 
-use super::{discreetly, on_this_thread};
+use super::{discreetly, guarded, on_this_thread};
 
-const ITERATION: &[u8] = b"iteration#";
+const ITERATION: &[u8] = calicore_regions::ITERATION.as_bytes();
 
 /// Opens a region, or gives another attribute a text.
 #[inline(always)]
 pub fn begin(attr: Attr, name: impl Name) {
     if with_thread(
         #[inline(always)]
-        |thread| thread.begin_quickly::<false>(attr, name),
-    ) != Some(true)
+        |thread| thread.known_begin(attr, name).map(|region| move_known::<false>(thread, region)),
+    )
+    .flatten()
+    .is_none()
     {
         begin_slowly(name, attr);
     }
@@ -25,7 +32,12 @@ pub fn begin(attr: Attr, name: impl Name) {
 #[inline(always)]
 pub fn enter(attr: Attr, name: impl Name) -> u32 {
     #[inline(never)]
-    fn slowly(name: impl Name, attr: Attr) -> u32 {
+    extern "C" fn enter_known(thread: &ThreadRegions, region: Region) -> u32 {
+        move_for_two::<false>(thread, region);
+        if thread.stacks()[0] == region { region.index() } else { 0 }
+    }
+    #[inline(never)]
+    extern "C" fn slowly(name: impl Name, attr: Attr) -> u32 {
         begin_slowly(name, attr);
         let is_shared = attr.is(Properties::SCOPE_PROCESS);
         let Some(top) = with_thread(|thread| thread.stacks()[usize::from(is_shared)]) else { return 0 };
@@ -36,7 +48,14 @@ pub fn enter(attr: Attr, name: impl Name) -> u32 {
     }
     with_thread(
         #[inline(always)]
-        |thread| thread.begin_quickly::<false>(attr, name).then(|| thread.stacks()[0].index()),
+        |thread| {
+            let region = thread.known_begin(attr, name)?;
+            Some(if thread.move_quickly(region, false, Reach::One) {
+                region.index()
+            } else {
+                enter_known(thread, region)
+            })
+        },
     )
     .flatten()
     .unwrap_or_else(|| slowly(name, attr))
@@ -47,46 +66,83 @@ pub fn enter(attr: Attr, name: impl Name) -> u32 {
 pub fn end(attr: Attr, name: Option<impl Name>) {
     if with_thread(
         #[inline(always)]
-        |thread| thread.end_quickly::<false>(attr, name),
-    ) != Some(true)
+        |thread| thread.known_end(attr, name).map(|region| move_known::<true>(thread, region)),
+    )
+    .flatten()
+    .is_none()
     {
         end_slowly(name, attr);
     }
 }
 
-#[inline(never)]
-fn begin_slowly(name: impl Name, attr: Attr) {
-    on_this_thread(
+/// The same for an attribute that may count a loop's iterations.
+#[inline(always)]
+pub fn end_value(attr: Attr) {
+    if !attr.is_plain_iteration() {
+        end(attr, None::<u32>);
+    } else if with_thread(
         #[inline(always)]
-        move |thread| {
-            if !thread.begin_quickly::<true>(attr, name) {
-                thread.begin(attr, name)
-            }
-        },
+        |thread| thread.iterate_quickly(attr, None),
+    ) != Some(true)
+    {
+        end_slowly(None::<u32>, attr);
+    }
+}
+
+#[inline(always)]
+fn move_known<const IS_END: bool>(thread: &ThreadRegions, region: Region) {
+    if !thread.move_quickly(region, IS_END, Reach::One) {
+        move_for_two::<IS_END>(thread, region);
+    }
+}
+
+#[inline(never)]
+extern "C" fn move_for_two<const IS_END: bool>(thread: &ThreadRegions, region: Region) {
+    if !thread.move_quickly(region, IS_END, Reach::Two) {
+        move_for_all::<IS_END>(thread, region);
+    }
+}
+
+#[inline(never)]
+extern "C" fn move_for_all<const IS_END: bool>(thread: &ThreadRegions, region: Region) {
+    guarded(
+        #[inline(always)]
+        || thread.move_known(region, IS_END),
     );
 }
 
 #[inline(never)]
-fn end_slowly(name: Option<impl Name>, attr: Attr) {
-    on_this_thread(
-        #[inline(always)]
-        move |thread| {
-            if !(thread.iterate_quickly(attr, None) || thread.end_quickly::<true>(attr, name)) {
-                thread.end(attr, name)
-            }
-        },
-    );
+extern "C" fn begin_slowly(name: impl Name, attr: Attr) {
+    on_this_thread(move |thread| thread.begin(attr, name));
+}
+
+#[inline(never)]
+#[expect(improper_ctypes_definitions, reason = "only Rust calls it")]
+extern "C" fn end_slowly<N: Name>(name: Option<N>, attr: Attr) {
+    on_this_thread(move |thread| {
+        if !thread.iterate_quickly(attr, None) {
+            thread.end(attr, name)
+        }
+    });
 }
 
 /// Gives `attr` a further value, until its end.
-#[inline]
+#[inline(always)]
 pub fn begin_value(attr: Attr, value: Datum<'_>) {
     match value {
         Datum::Text(text) => begin(attr, text),
         Datum::Int(number)
-            if with_thread(|thread| thread.iterate_quickly(attr, Some(number))) == Some(true) => {}
-        _ => _ = on_this_thread(move |thread| thread.begin_value(attr, value)),
+            if with_thread(
+                #[inline(always)]
+                |thread| thread.iterate_quickly(attr, Some(number)),
+            ) == Some(true) => {}
+        _ => begin_value_slowly(attr, value),
     }
+}
+
+#[inline(never)]
+fn begin_value_slowly(attr: Attr, value: Datum<'_>) {
+    on_this_thread(move |thread| thread.begin_value(attr, value));
 }
 
 /// Replaces the innermost value of `attr`.

@@ -89,8 +89,8 @@ impl Observer for Runtime {
 
     fn has_rank(&self) {
         entry::discreetly(ranks::note_world);
-        // From now on records have `mpi.rank`, which may be a key.
-        with_thread(ThreadRegions::note_change);
+        // From now on records have `mpi.rank`, so what any thread has learned holds no more.
+        entry::discreetly(|| record::publish(|_| ()));
     }
 
     fn initialized(&self) {

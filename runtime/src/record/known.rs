@@ -88,6 +88,11 @@ impl Known {
         Self::own(&format!("{function}#{}", attr.name().to_string_lossy()), attr.value_type(), VALUE, &[])
     }
 
+    /// The entries for a record's offset and duration.
+    pub fn times(&self, (offset, ticks): (u64, u64)) -> [Entry; 2] {
+        [Entry { attr: self.offset, bits: offset }, Entry { attr: self.duration, bits: ticks }]
+    }
+
     /// Converts a value that is in ticks.
     pub fn in_nanoseconds(&self, entry: Entry, ns_per_tick: f64) -> Entry {
         let is_in_ticks = [self.offset, self.duration, self.inclusive].contains(&entry.attr);

@@ -10,19 +10,18 @@ mod messages;
 mod needs;
 mod pool;
 mod readings;
-mod spill;
 mod sums;
-mod tallies;
 mod tap;
 mod trace;
 mod trigger;
 mod validator;
 
+use std::any::Any;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use calicore_adapters::mpi::calls::Event;
 use calicore_configs::Channel;
-use calicore_regions::{Attention, Discreet, Entry, Step, ThreadRegions, keeping_errno, lock};
+use calicore_regions::{Attention, Discreet, Entry, Step, ThreadRegions, Transition, keeping_errno, lock};
 
 pub use feed::{Feed, PUBLISHED, Published, Spec, publish};
 pub use known::{CONTEXT, Known, METRIC, VALUE, known};
@@ -30,8 +29,8 @@ pub use messages::rank;
 pub use needs::Needs;
 pub use pool::{Contents, Pool, Unfinished};
 pub use sums::Sums;
-pub use tallies::Tally;
-pub use tap::Tap;
+pub use tap::{Tally, Tap};
+pub use trace::Decoder;
 
 /// One thread's taps.
 struct Taps {
@@ -45,10 +44,18 @@ struct Taps {
 }
 
 /// The [`calicore_regions::Listener`].
-pub fn hear(thread: &ThreadRegions, step: Step, entry: Entry) {
-    with_taps(thread, |Taps { taps, .. }| {
-        taps.iter_mut().filter(|tap| tap.is_active()).for_each(|tap| tap.hear(thread, step, entry));
-    });
+pub fn hear(thread: &ThreadRegions, step: Step, entry: Entry, transition: Option<Transition>) {
+    let Ok(mut guest) = thread.guest.try_borrow_mut() else { return };
+    let (taps, transition) = match Taps::of(&mut guest) {
+        Some(taps) if taps.are_current() && thread.is_alerted() == taps.hear_all => (taps, transition),
+        // Following makes every transition a new one.
+        _ => (Taps::renew(&mut guest, thread), None),
+    };
+    for tap in &mut taps.taps {
+        if tap.is_active() {
+            tap.hear(thread, step, entry, transition);
+        }
+    }
 }
 
 /// Makes a record with `info` in it, in one channel or in all, if they are active. False if there is none.
@@ -76,9 +83,19 @@ pub fn hear_message(thread: &ThreadRegions, call: Entry, event: &Event) {
 }
 
 /// Adds to the thread's row in each running channel that `wants` it. False if the thread is in the middle of a record.
-#[inline]
+#[inline(always)]
 pub fn tally(thread: &ThreadRegions, wants: impl Fn(&Channel) -> bool, tally: Tally<'_>) -> bool {
-    with_running(thread, wants, |tap| tap.tally(thread, tally))
+    let Ok(mut guest) = thread.guest.try_borrow_mut() else { return false };
+    let taps = match Taps::of(&mut guest) {
+        Some(taps) if taps.are_current() => taps,
+        _ => Taps::renew(&mut guest, thread),
+    };
+    for tap in &mut taps.taps {
+        if tap.is_active() && wants(tap.plan()) {
+            tap.tally(thread, tally);
+        }
+    }
+    true
 }
 
 /// Makes a whole record with `info` in it, in each running channel that `wants` it. False as above.
@@ -124,24 +141,41 @@ pub fn follow(thread: &ThreadRegions) {
 #[inline]
 fn with_taps<T>(thread: &ThreadRegions, work: impl FnOnce(&mut Taps) -> T) -> Option<T> {
     let mut guest = thread.guest.try_borrow_mut().ok()?;
-    keeping_errno(|| {
-        let is_new = guest.is_none() && !thread.is_in_own_region();
-        let taps = guest.get_or_insert_with(|| {
-            let _discreet = Discreet::begin();
-            Box::new(Taps { version: u64::MAX, taps: Vec::new(), hear_all: true, info: Vec::new() })
-        });
-        let taps = taps.downcast_mut::<Taps>()?;
-        if taps.version != feed::VERSION.load(Relaxed) || thread.is_alerted() != taps.hear_all {
-            taps.follow(thread, is_new);
-        }
-        Some(work(taps))
-    })
+    let taps = match Taps::of(&mut guest) {
+        Some(taps) if taps.are_current() && thread.is_alerted() == taps.hear_all => taps,
+        _ => Taps::renew(&mut guest, thread),
+    };
+    Some(keeping_errno(|| work(taps)))
 }
 
 impl Taps {
+    #[inline(always)]
+    fn of(guest: &mut Option<Box<dyn Any>>) -> Option<&mut Self> {
+        debug_assert!(guest.as_ref().is_none_or(|guest| guest.is::<Self>()));
+        // SAFETY: the guest is the listener's alone, and `renew` puts nothing else there. Asking would take a call.
+        guest.as_deref_mut().map(|guest| unsafe { &mut *std::ptr::from_mut(guest).cast::<Self>() })
+    }
+
+    #[inline(always)]
+    fn are_current(&self) -> bool {
+        self.version == feed::VERSION.load(Relaxed)
+    }
+
+    /// The thread's taps, new if it has none, after they have caught up with the channels.
     #[cold]
-    fn follow(&mut self, thread: &ThreadRegions, is_new: bool) {
+    #[inline(never)]
+    fn renew<'a>(guest: &'a mut Option<Box<dyn Any>>, thread: &ThreadRegions) -> &'a mut Self {
         let _discreet = Discreet::begin();
+        let is_new = guest.is_none() && !thread.is_in_own_region();
+        let taps = guest.get_or_insert_with(|| {
+            Box::new(Self { version: u64::MAX, taps: Vec::new(), hear_all: true, info: Vec::new() })
+        });
+        let taps: &mut Self = taps.downcast_mut().expect("the guest is the listener's alone");
+        taps.follow(thread, is_new);
+        taps
+    }
+
+    fn follow(&mut self, thread: &ThreadRegions, is_new: bool) {
         crate::survival::follow_on_thread();
         thread.note_change();
         // A change after `attend` alerts the thread again, and one before it shows in the version.

@@ -8,9 +8,8 @@ use calicore_configs::Channel;
 use calicore_regions::{Entry, Region, Step, Table, clock, lock, process_timeline, timelines};
 use foldhash::HashMap;
 
-use super::spill::{Spill, Trace};
 use super::sums::Sums;
-use super::trace::Buffer;
+use super::trace::{Buffer, Spill, Trace, Tracer};
 use super::trigger::Trigger;
 use super::{Feed, known};
 
@@ -23,7 +22,7 @@ const BUFFER_BYTES: usize = 256 << 10;
 pub struct Lane {
     pub thread: u32,
     pub table: Arc<Table>,
-    pub buffer: Option<Buffer>,
+    pub buffer: Option<Arc<Buffer>>,
     /// What the `pthread` service says of the thread.
     pub identity: Option<Entry>,
 }
@@ -31,7 +30,7 @@ pub struct Lane {
 pub struct Pool {
     pub born_ticks: u64,
     lanes: Mutex<Lanes>,
-    pub(super) spill: Option<Mutex<Spill>>,
+    pub(super) spill: Option<Arc<Mutex<Spill>>>,
     /// Records that found no room in the trace.
     pub(super) lost: AtomicU64,
 }
@@ -69,19 +68,27 @@ pub struct Contents {
 impl Pool {
     /// A trace's temporary file goes to the first of `folders` that takes it.
     pub fn new(plan: &Channel, folders: Vec<PathBuf>) -> Self {
-        let spill = plan.trace.map(|trace| Mutex::new(Spill::new(trace, folders)));
+        let spill = plan.trace.map(|trace| Arc::new(Mutex::new(Spill::new(trace, folders))));
         Self { born_ticks: clock::ticks(), lanes: Mutex::default(), spill, lost: AtomicU64::new(0) }
     }
 
-    pub(super) fn open_lane(&self, plan: &Channel, table: Arc<Table>, identity: Option<Entry>) -> Arc<Lane> {
+    pub(super) fn open_lane(
+        &self,
+        plan: &Channel,
+        table: Arc<Table>,
+        identity: Option<Entry>,
+    ) -> (Arc<Lane>, Option<Tracer>) {
         let capacity = plan.trace.map(|trace| match trace.stops_when_full {
             true => trace.buffer_bytes,
             false => trace.buffer_bytes.min(BUFFER_BYTES),
         });
-        let buffer = capacity.and_then(|capacity| Buffer::new(capacity).ok());
+        let times = plan.timer.map(|_| [known().offset, known().duration]);
+        let tracer =
+            capacity.zip(self.spill.as_ref()).and_then(|(bytes, spill)| Tracer::new(bytes, spill, times));
+        let buffer = tracer.as_ref().map(|tracer| Arc::clone(tracer.buffer()));
         let lane = Arc::new(Lane { thread: calicore_regions::thread_id(), table, buffer, identity });
         lock(&self.lanes).live.push(Arc::clone(&lane));
-        lane
+        (lane, tracer)
     }
 
     /// Takes over the records of a thread that has ended.
@@ -90,9 +97,7 @@ impl Pool {
         lanes.live.retain(|live| !Arc::ptr_eq(live, lane));
         lanes.ended_records += lane.table.rows().iter().map(|row| row.count()).sum::<u64>();
         if let Some((spill, buffer)) = self.spill.as_ref().zip(lane.buffer.as_ref()) {
-            let mut spill = lock(spill);
-            let records = buffer.contents(&spill);
-            spill.add(&records);
+            buffer.copy_to(&mut lock(spill));
         }
         let stopped = lanes.stopped.remove(&lane.thread).unwrap_or_default();
         if lanes.ended.len() >= ENDED_LANES {
@@ -109,23 +114,18 @@ impl Pool {
     /// Adds records that are of no thread to the trace, if there is one.
     pub fn append(&self, records: &[Vec<Entry>]) {
         let Some(spill) = &self.spill else { return };
-        let buffer = Buffer::new(BUFFER_BYTES).ok();
-        // SAFETY: no other thread has this buffer.
-        let is_kept = |record| buffer.as_ref().is_some_and(|buffer| unsafe { buffer.append(record, spill) });
-        let kept = records.iter().filter(|record| is_kept(record.as_slice())).count();
-        self.lost.fetch_add((records.len() - kept) as u64, Ordering::Relaxed);
-        if let Some(buffer) = buffer {
-            let mut spill = lock(spill);
-            let rest = buffer.contents(&spill);
-            spill.add(&rest);
-        }
+        let mut tracer = Tracer::new(BUFFER_BYTES, spill, None);
+        let lost =
+            records.iter().filter(|record| !tracer.as_mut().is_some_and(|tracer| tracer.add(&[record])));
+        self.lost.fetch_add(lost.count() as u64, Ordering::Relaxed);
+        tracer.iter().for_each(|tracer| tracer.buffer().copy_to(&mut lock(spill)));
     }
 
     /// Grows with every record, and is 0 without any.
     pub fn progress(&self) -> u64 {
         let lanes = lock(&self.lanes);
         let of_lane = |lane: &Arc<Lane>| {
-            let traced = lane.buffer.as_ref().map_or(0, Buffer::length);
+            let traced = lane.buffer.as_ref().map_or(0, |buffer| buffer.length());
             lane.table.rows().iter().map(|row| row.count()).sum::<u64>() + traced as u64
         };
         lanes.ended_records

@@ -17,6 +17,8 @@ pub struct Readings {
     counters: Option<Vec<Counter>>,
     seats: Option<Seats>,
     sources: Vec<Source>,
+    /// Whether there is nothing to read.
+    is_empty: bool,
 }
 
 struct Counter {
@@ -50,6 +52,7 @@ impl Readings {
             let attr = attr.filter(|&attr| self.sources.iter().all(|source| source.attr != attr));
             self.sources.extend(attr.map(|attr| Source { attr, read: Arc::clone(read), last: read() }));
         }
+        self.is_empty = spec.counters.is_empty() && spec.counting.is_empty() && self.sources.is_empty();
         if restarts {
             let mut seats = self.seats.take().unwrap_or_else(|| Seats::new(&spec.counting));
             self.add_to(&mut Vec::new());
@@ -58,8 +61,12 @@ impl Readings {
         }
     }
 
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.is_empty
+    }
+
     /// A counter that cannot be read is left out, and so is a source that gives no finite number.
-    #[inline]
     pub fn add_to(&mut self, record: &mut Vec<Entry>) {
         for Counter { reader, attrs, totals: [now, last], has_last } in self.counters.iter_mut().flatten() {
             let has_now = reader.read(now);

@@ -4,7 +4,7 @@
 //! which says what the number means that stands for it there.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -17,13 +17,16 @@ use foldhash::HashMap;
 
 use super::files::set_global;
 use crate::dump::Dump;
-use crate::record::known;
+use crate::record::{Decoder, known};
 
 /// How the name of a trace's temporary file starts.
 pub const SPILL_START: &str = ".calicore-trace-";
 
 const FILE: &str = "calicore.trace.file";
 const BYTES: &str = "calicore.trace.bytes";
+/// The first version of the file's format has no such global.
+const FORMAT: &str = "calicore.trace.format";
+const VERSION: u64 = 2;
 const NS_PER_TICK: &str = "calicore.trace.ns_per_tick";
 /// The number that stands for a path in place of an attribute.
 const PATH: &str = "calicore.trace.path";
@@ -65,7 +68,8 @@ pub fn refer_to_spill(dump: &mut Dump) -> Option<PathBuf> {
             Entry::path(region),
         ]);
     }
-    let globals: [(&str, Value); 4] = [
+    let globals: [(&str, Value); 5] = [
+        (FORMAT, VERSION.into()),
         (FILE, path.to_string_lossy().as_ref().into()),
         (BYTES, bytes.into()),
         (NS_PER_TICK, Value::Double(dump.contents.ns_per_tick)),
@@ -84,8 +88,13 @@ pub fn restore_trace(profile: &mut Profile, folder: &Path) -> Result<Option<Path
     let read = open(&named, folder).and_then(|(file, path)| {
         let bytes = profile.global(BYTES).and_then(Value::as_integer).unwrap_or(0) as u64;
         let mut input = BufReader::with_capacity(256 << 10, file.take(bytes));
-        while !input.fill_buf()?.is_empty() {
-            records.push(glossary.read_record(&mut input, &mut context)?.as_record());
+        let mut decoder = match profile.global(FORMAT).and_then(Value::as_integer) {
+            None => Decoder::without_kinds(),
+            Some(version) if version == VERSION.into() => Decoder::default(),
+            Some(_) => return Err(io::Error::other("it is from a newer calicore")),
+        };
+        while let Some(words) = decoder.next(&mut input)? {
+            records.push(glossary.record(words, &mut context)?.as_record());
         }
         (input.get_ref().limit() == 0).then_some(Some(path)).ok_or_else(damaged)
     });
@@ -166,11 +175,9 @@ impl Glossary {
         Some((*kind, number.as_integer()? as u64))
     }
 
-    /// In the format of [`crate::record`]'s trace buffers.
-    fn read_record(&self, input: &mut impl BufRead, context: &mut Context) -> io::Result<RecordBuf> {
+    fn record(&self, words: &[(u64, u64)], context: &mut Context) -> io::Result<RecordBuf> {
         let mut record = RecordBuf::default();
-        for _ in 0..read_number(input)? {
-            let (id, bits) = (read_number(input)?, read_number(input)?);
+        for &(id, bits) in words {
             let node = || self.nodes.get(&bits).ok_or_else(damaged);
             if id == self.path {
                 record.refs.extend(&node()?.0);
@@ -195,17 +202,4 @@ impl Glossary {
         }
         Ok(record)
     }
-}
-
-fn read_number(input: &mut impl BufRead) -> io::Result<u64> {
-    let mut value = 0;
-    for shift in (0..64).step_by(7) {
-        let byte = *input.fill_buf()?.first().ok_or_else(damaged)?;
-        input.consume(1);
-        value |= u64::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
-            return Ok(value);
-        }
-    }
-    Err(damaged())
 }

@@ -3,14 +3,14 @@
 //! The file is opened for each write, because the program may close any descriptor.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 
 use calicore_regions::{Entry, now_ns};
 
-use super::trace::read_record;
+use super::format::{Decoder, damaged};
 use crate::log::say;
 use crate::streams::write_all;
 
@@ -141,18 +141,22 @@ pub struct Trace {
 impl Trace {
     /// Each thread's records come in their order.
     pub fn replay(&self, mut each: impl FnMut(&[Entry]) -> io::Result<()>) -> io::Result<()> {
-        let mut record = Vec::new();
         if let Some((file, bytes)) = &self.file {
             io::Seek::rewind(&mut &*file)?;
-            let mut input = BufReader::with_capacity(256 << 10, file.take(*bytes));
-            while read_record(&mut input, &mut record)? {
-                each(&record)?;
-            }
+            decode(BufReader::with_capacity(256 << 10, file.take(*bytes)), &mut each)?;
         }
-        let mut input = Cursor::new(&self.memory);
-        while read_record(&mut input, &mut record)? {
-            each(&record)?;
-        }
-        Ok(())
+        decode(&self.memory[..], &mut each)
     }
+}
+
+fn decode(mut input: impl BufRead, each: &mut impl FnMut(&[Entry]) -> io::Result<()>) -> io::Result<()> {
+    let (mut decoder, mut record) = (Decoder::default(), Vec::new());
+    while let Some(words) = decoder.next(&mut input)? {
+        record.clear();
+        for &(attr, bits) in words {
+            record.push(Entry::from_words(attr, bits).ok_or_else(damaged)?);
+        }
+        each(&record)?;
+    }
+    Ok(())
 }
