@@ -12,6 +12,8 @@ mod pool;
 mod readings;
 mod sums;
 mod tap;
+#[cfg(test)]
+mod tests;
 mod trace;
 mod trigger;
 mod validator;

@@ -1,10 +1,11 @@
 //! Traces in checkpoints. What has gone to the trace's temporary file stays there, in its compact form.
 //!
 //! The checkpoint names that file and its length, and has a record for each attribute and each node of the process,
-//! which says what the number means that stands for it there.
+//! which says what the number means that stands for it there. What is still in memory stays compact too, if
+//! it is much: its text would take twenty times the room, in each checkpoint.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -27,6 +28,10 @@ const BYTES: &str = "calicore.trace.bytes";
 /// The first version of the file's format has no such global.
 const FORMAT: &str = "calicore.trace.format";
 const VERSION: u64 = 2;
+/// The compact records that come after the file's, in hexadecimal.
+const REST: &str = "calicore.trace.rest";
+/// Without a file, a trace up to so long is written as records that any reader knows.
+const PLAIN_BYTES: usize = 256 << 10;
 const NS_PER_TICK: &str = "calicore.trace.ns_per_tick";
 /// The number that stands for a path in place of an attribute.
 const PATH: &str = "calicore.trace.path";
@@ -42,17 +47,22 @@ pub fn kept_name(spill: &Path) -> PathBuf {
     spill.with_extension("kept")
 }
 
-/// Replaces the records of `dump` that are in a file by a reference to it, and gives its path.
+/// Replaces a long trace in `dump` by its compact form. Gives the path of the file that has its start, if one has.
 pub fn refer_to_spill(dump: &mut Dump) -> Option<PathBuf> {
-    let path =
-        fs::read_link(format!("/proc/thread-self/fd/{}", dump.contents.trace.file.as_ref()?.0.as_raw_fd()))
-            .ok()?;
+    let file = dump.contents.trace.file.as_ref();
+    let spilled = match file {
+        Some((file, bytes)) => {
+            Some((fs::read_link(format!("/proc/thread-self/fd/{}", file.as_raw_fd())).ok()?, *bytes))
+        }
+        None if dump.contents.trace.memory.len() > PLAIN_BYTES => None,
+        None => return None,
+    };
     let properties = (Properties::AS_VALUE | Properties::SKIP_EVENTS | Properties::SCOPE_THREAD).bits();
     let own =
         |name: &str, value_type| Attribute::create_unlisted(name.as_bytes(), value_type, properties, &[]);
     let [attribute, ticks, node] = [ATTRIBUTE, TICKS, NODE].map(|name| own(name, ValueType::UInt));
     let (attribute, ticks, node, text) = (attribute?, ticks?, node?, own(TEXT, ValueType::Str)?);
-    let ((_, bytes), known) = (dump.contents.trace.file.take()?, known());
+    let (rest, known) = (std::mem::take(&mut dump.contents.trace).memory, known());
     let path_id = Entry::path(Node::root()).attr.id();
     for example in (0..).map_while(|id| Entry::from_words(id, 0)) {
         let counts_ticks = [known.offset, known.duration, known.inclusive].contains(&example.attr);
@@ -68,35 +78,48 @@ pub fn refer_to_spill(dump: &mut Dump) -> Option<PathBuf> {
             Entry::path(region),
         ]);
     }
-    let globals: [(&str, Value); 5] = [
+    let globals: [(&str, Value); 4] = [
         (FORMAT, VERSION.into()),
-        (FILE, path.to_string_lossy().as_ref().into()),
-        (BYTES, bytes.into()),
+        (REST, to_hexadecimal(&rest).into()),
         (NS_PER_TICK, Value::Double(dump.contents.ns_per_tick)),
         (PATH, path_id.into()),
     ];
     globals.into_iter().for_each(|(name, value)| set_global(&mut dump.context, name, value));
+    let (path, bytes) = spilled?;
+    set_global(&mut dump.context, FILE, path.to_string_lossy().as_ref().into());
+    set_global(&mut dump.context, BYTES, bytes.into());
     Some(path)
+}
+
+fn to_hexadecimal(bytes: &[u8]) -> String {
+    bytes
+        .iter()
+        .flat_map(|byte| [byte >> 4, byte & 15])
+        .filter_map(|digit| char::from_digit(digit.into(), 16))
+        .collect()
+}
+
+fn from_hexadecimal(text: &str) -> io::Result<Vec<u8>> {
+    let byte = |digits| u8::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();
+    text.as_bytes().chunks(2).map(|digits| byte(digits).ok_or_else(damaged)).collect()
 }
 
 /// Puts those records back into a checkpoint that was found in `folder`. Any other profile stays as it is.
 /// Gives the file that they came from, or why some are missing.
 pub fn restore_trace(profile: &mut Profile, folder: &Path) -> Result<Option<PathBuf>, String> {
     let Some(glossary) = Glossary::of(profile) else { return Ok(None) };
-    let named = PathBuf::from(profile.global(FILE).map(Value::to_string).unwrap_or_default());
+    let named = profile.global(FILE).map(|name| PathBuf::from(name.to_string()));
     let (mut context, mut records) = (profile.context().clone(), Records::default());
-    let read = open(&named, folder).and_then(|(file, path)| {
+    let from_file = named.as_ref().map(|named| {
+        let (file, path) = open(named, folder)?;
         let bytes = profile.global(BYTES).and_then(Value::as_integer).unwrap_or(0) as u64;
         let mut input = BufReader::with_capacity(256 << 10, file.take(bytes));
-        let mut decoder = match profile.global(FORMAT).and_then(Value::as_integer) {
-            None => Decoder::without_kinds(),
-            Some(version) if version == VERSION.into() => Decoder::default(),
-            Some(_) => return Err(io::Error::other("it is from a newer calicore")),
-        };
-        while let Some(words) = decoder.next(&mut input)? {
-            records.push(glossary.record(words, &mut context)?.as_record());
-        }
-        (input.get_ref().limit() == 0).then_some(Some(path)).ok_or_else(damaged)
+        glossary.read(&mut input, &mut context, &mut records)?;
+        (input.get_ref().limit() == 0).then_some(path).ok_or_else(damaged)
+    });
+    let from_rest = profile.global(REST).and_then(Value::as_str).map(|rest| {
+        set_global(&mut context, REST, "".into());
+        glossary.read(&mut &from_hexadecimal(rest)?[..], &mut context, &mut records)
     });
     profile
         .records()
@@ -104,11 +127,14 @@ pub fn restore_trace(profile: &mut Profile, folder: &Path) -> Result<Option<Path
         .filter(|&record| glossary.number_in(record).is_none())
         .for_each(|record| records.push(record));
     *profile = Profile::from_parts(context, records);
-    read.map_err(|error| {
+    from_rest.transpose().map_err(|error| {
+        format!("part of the trace is missing, as its checkpoint cannot be read: {error}\nhelp: report from an unchanged copy, with the calicore that wrote it")
+    })?;
+    from_file.transpose().map_err(|error| {
         format!(
             "part of the trace is missing, as {} cannot be read: {error}\n\
              help: keep the files {SPILL_START}* beside the checkpoint",
-            calicore_query::printable(&named.to_string_lossy())
+            calicore_query::printable(&named.unwrap_or_default().to_string_lossy())
         )
     })
 }
@@ -129,6 +155,7 @@ fn damaged() -> io::Error {
 struct Glossary {
     /// Those of `ATTRIBUTE`, `TICKS` and `NODE`.
     numbers: [Option<AttrId>; 3],
+    version: Option<i128>,
     path: u64,
     ns_per_tick: f64,
     /// `None` for one that is hidden.
@@ -147,6 +174,7 @@ impl Glossary {
     fn of(profile: &Profile) -> Option<Self> {
         let mut glossary = Self {
             numbers: [ATTRIBUTE, TICKS, NODE].map(|name| profile.find_attribute(name)),
+            version: profile.global(FORMAT).and_then(Value::as_integer),
             path: profile.global(PATH)?.as_integer()? as u64,
             ns_per_tick: profile.global(NS_PER_TICK)?.as_f64()?,
             attributes: HashMap::default(),
@@ -173,6 +201,18 @@ impl Glossary {
     fn number_in(&self, record: Record<'_>) -> Option<(AttrId, u64)> {
         let (kind, number) = record.values.iter().find(|(attr, _)| self.numbers.contains(&Some(*attr)))?;
         Some((*kind, number.as_integer()? as u64))
+    }
+
+    fn read(&self, input: &mut impl BufRead, context: &mut Context, records: &mut Records) -> io::Result<()> {
+        let mut decoder = match self.version {
+            None => Decoder::without_kinds(),
+            Some(version) if version == i128::from(VERSION) => Decoder::default(),
+            Some(_) => return Err(io::Error::other("it is from a newer calicore")),
+        };
+        while let Some(words) = decoder.next(input)? {
+            records.push(self.record(words, context)?.as_record());
+        }
+        Ok(())
     }
 
     fn record(&self, words: &[(u64, u64)], context: &mut Context) -> io::Result<RecordBuf> {

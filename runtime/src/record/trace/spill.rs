@@ -135,7 +135,8 @@ impl Spill {
 #[derive(Default)]
 pub struct Trace {
     pub file: Option<(File, u64)>,
-    memory: Vec<u8>,
+    /// Comes after the file.
+    pub memory: Vec<u8>,
 }
 
 impl Trace {
