@@ -33,6 +33,7 @@ cp "$here/../../topdown/tests/data/page-faults.toml" "$root/opt/"
 cp "$prefix/bin/calicore" "$root/opt/bin/"
 cp -P "$prefix"/lib/libcal*.so* "$root/opt/lib/"
 cc -O2 -Wall -Wextra -Werror "$here/cores/launch.c" -o "$root/bin/launch"
+cc -O2 -Wall -Wextra -Werror -shared -fPIC "$here/cores/slow_clock.c" -o "$work/slow_clock.so" -ldl
 cc -O2 -Wall -Wextra -Werror -pthread "$here/cores/team.c" -o "$root/bin/team" \
     -I"$prefix/include" -L"$prefix/lib" -Wl,-rpath,/opt/lib -lcaliper
 ldd "$prefix/bin/calicore" "$prefix/lib/libcaliper.so" | grep -o '[[:space:]]/[^ ]*' | sort -u | xargs cp -L --parents -t "$root"
@@ -46,12 +47,9 @@ for node in 0 1 2 3; do
         -numa "node,memdev=m$node,cpus=$((node * cpus / 4))-$(((node + 1) * cpus / 4 - 1))"
 done
 options='console=ttyS0 quiet panic=-1 mitigations=off nowatchdog rcupdate.rcu_cpu_stall_suppress=1 tsc=reliable'
-# Early in a boot every CPU has a periodic timer, and a slow host would do nothing but serve those. So the kernel is told
-# that its cycle counter has 10 GHz, and has no other clock to check that by: its time runs several times slower.
-options="$options tsc_early_khz=10000000 pmtmr=0"
 # As an AMD processor, QEMU's has APIC ids of 8 bits, and the kernel takes CPUs of different sockets for neighbours.
 echo "Booting $cpus emulated CPUs"
-timeout --foreground 7200 qemu-system-x86_64 -accel tcg,thread=multi -M q35,pit=off,pic=off,hpet=off \
+timeout --foreground 7200 env LD_PRELOAD="$work/slow_clock.so" qemu-system-x86_64 -accel tcg,thread=multi -M q35,pic=off,hpet=off \
     -cpu qemu64,vendor=GenuineIntel,+arat,+x2apic,+rdtscp,+sse4.2,+sse4.1,+ssse3,+popcnt -smp "$cpus,sockets=4,threads=1" \
     -m "$((1024 + 12 * cpus))M" "$@" -device intel-iommu,intremap=on,eim=on \
     -nodefaults -nic none -display none -serial stdio -serial "file:$results/archives" -no-reboot \

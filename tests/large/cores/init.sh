@@ -33,10 +33,11 @@ run() {
 
 samples='sample-profile(callpath,sample.by=core,output=samples.cali'
 faults="$samples,sample.event=page-faults,sample.period=16)"
-groups="$samples),topdown-report(topdown.model=/opt/page-faults.toml,topdown.functions=true,counters=faults,output=topdown)"
+clock="$samples,sample.frequency=2000)"
+groups="$clock,topdown-report(topdown.model=/opt/page-faults.toml,topdown.functions=true,counters=faults,output=topdown)"
 
-calicore topology -P "$samples)" | tee plan
-run clock 1 bound "$samples)" calicore run --
+calicore topology -P "$clock" | tee plan
+run clock 1 bound "$clock" calicore run --
 for ranks in 1 "$some" "$cpus"; do
     run faults "$ranks" bound "$faults"
     run groups "$ranks" bound "$groups"

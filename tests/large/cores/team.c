@@ -20,8 +20,8 @@ static pthread_barrier_t gate;
 /* Samples come with a timer's interrupt, of which a CPU that the host has set aside gets one for the whole pause. */
 FRAME static void compute(int steps) {
     for (int step = 0; step < steps; step++) {
-        double end = seconds_on(CLOCK_MONOTONIC) + 0.002;
-        while (seconds_on(CLOCK_MONOTONIC) < end) churn(3, 50000);
+        double end = seconds_on(CLOCK_MONOTONIC) + 0.0002;
+        while (seconds_on(CLOCK_MONOTONIC) < end) churn(3, 20000);
     }
 }
 
