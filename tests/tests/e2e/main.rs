@@ -31,6 +31,7 @@ mod python;
 mod readers;
 mod real_programs;
 mod regions;
+mod repeats;
 mod reports;
 mod rust_api;
 mod services;

@@ -57,7 +57,9 @@ fn a_long_trace_goes_to_disk_whole_though_the_program_closes_all_descriptors() {
     let peak = |rounds: u64| {
         let script = format!("times={rounds} +a -a end close team=2 times={rounds} +b -b end end peak");
         let outcome = scene
-            .shell(&format!("CALI_CONFIG='event-trace(output=out/run.cali)' ./script {script}"))
+            .shell(&format!(
+                "CALI_TRACE_BUFFER_SIZE=1 CALI_CONFIG='event-trace(output=out/run.cali)' ./script {script}"
+            ))
             .success();
         let ends = ["a", "b"].map(|name| count(&scene, &format!("event.end#region={name}"), "out/run.cali"));
         assert_eq!((ends, &*scene.shell("ls -A out").stdout), ([rounds, 2 * rounds], "run.cali\n"));
@@ -71,8 +73,8 @@ fn a_trace_that_stops_when_full_says_how_much_it_lacks() {
     let scene = scene();
     let variables = "CALI_SERVICES_ENABLE=event,timer,trace,recorder CALI_RECORDER_FILENAME=run.cali";
     let limits = "CALI_TRACE_BUFFER_POLICY=stop CALI_TRACE_BUFFER_SIZE=1";
-    let outcome = scene.shell(&format!("{variables} {limits} ./script times=100000 +a -a end")).success();
-    let lost = 200_000 - count(&scene, "time.offset.ns", "run.cali");
+    let outcome = scene.shell(&format!("{variables} {limits} ./script times=40000 set=n +a -a end")).success();
+    let lost = 120_000 - count(&scene, "time.offset.ns", "run.cali");
     assert_eq!(outcome.messages(), [format!("default: the last {lost} records found no room in the trace")]);
 }
 

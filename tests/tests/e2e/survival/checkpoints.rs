@@ -64,7 +64,7 @@ fn a_checkpoint_and_the_file_of_its_run_are_not_added_up() {
 fn a_long_trace_is_not_written_again_and_can_be_read() {
     let scene = scene();
     let command = "CALI_SERVICES_ENABLE=event,trace,timer,recorder CALI_RECORDER_FILENAME=run.cali \
-        CALICORE_CHECKPOINT=0.2 CALI_TRACE_BUFFER_SIZE=1 STEPS=60000 ./ending linger";
+        CALICORE_CHECKPOINT=0.2 CALI_TRACE_BUFFER_SIZE=1 STEPS=350000 ./ending linger";
     let shows_last = "await 'grep -q data=last calicore-checkpoint.*'";
     meanwhile(
         &scene,
@@ -76,7 +76,7 @@ fn a_long_trace_is_not_written_again_and_can_be_read() {
     assert!(whole.stdout.trim().parse::<u32>().unwrap() < 60_000, "{whole:?}");
     let query = "select path,count() where event.end#region=step group by path format csv";
     let steps = scene.shell(&format!("cali-query -q '{query}' whole.cali")).success().stdout;
-    assert!(steps.contains("main/step,60000"), "{steps}");
+    assert!(steps.contains("main/step,350000"), "{steps}");
 
     let stray = scene.shell(
         "mv moved/calicore-* .; rm run.cali whole.cali; calicore report moved; calicore report calicore-*",
