@@ -42,7 +42,8 @@ static double each_ns(void (*work)(void)) {
 
 int main(void) {
     CALI_MARK_BEGIN("main");
-    double loop_ns = each_ns(loops);
-    printf("%.0f %.0f\n", loop_ns, each_ns(parallel_loops));
+    printf("%.0f ", each_ns(loops));
+    fflush(stdout);
+    printf("%.0f\n", each_ns(parallel_loops));
     CALI_MARK_END("main");
 }

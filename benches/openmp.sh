@@ -18,8 +18,9 @@ run() {
     shift
     # Two spinning threads that share a core would take minutes.
     env "$@" timeout 2.5 ./openmp 2>report | awk -v name="$label" '
-        { printf "  %-44s %5d ns %8d ns\n", name, $1, $2 }
-        END { if (!NR) printf "  %-44s not measured: it needs two idle cores\n", name }'
+        function shown(ns) { return ns == "" ? "(no idle cores)" : ns " ns" }
+        { one = $1; two = $2 }
+        END { printf "  %-44s %16s %16s\n", name, shown(one), shown(two) }'
 }
 
 echo "An empty OpenMP loop on one thread, and an empty parallel loop on two"
