@@ -180,8 +180,8 @@ impl<T: Default> Depot<T> {
 
     /// One that was given back, as it was left, or a new one.
     pub fn take(&self) -> &'static Loan<T> {
-        // SAFETY: each link is null or a loan that was leaked below.
         let follow = |link: &AtomicPtr<Loan<T>>| -> Option<&'static Loan<T>> {
+            // SAFETY: each link is null or a loan that was leaked below.
             unsafe { link.load(Acquire).as_ref() }
         };
         let mut all = std::iter::successors(follow(&self.0), |loan| follow(&loan.next));
