@@ -31,7 +31,7 @@ pub fn catch_up() {
     if LOADS.load(Relaxed) == generation() && HOOKS_DONE.load(Relaxed) == installed().count() {
         return;
     }
-    let _quiet = (Discreet::begin(), Ignored::begin());
+    let (_discreet, _ignored) = (Discreet::begin(), Ignored::begin());
     // After a panic the program runs on with the slots as they are.
     _ = catch_unwind(|| while look() == Some(false) {});
 }

@@ -100,7 +100,7 @@ fn status(descriptor: c_int) -> Option<(libc::mode_t, Option<u64>, libc::dev_t)>
 
 /// Before Linux 5.8.
 fn listed_mount(descriptor: c_int) -> Option<u64> {
-    let _quiet = (Discreet::begin(), Ignored::begin());
+    let (_discreet, _ignored) = (Discreet::begin(), Ignored::begin());
     let read = || {
         let text = std::fs::read_to_string(format!("/proc/thread-self/fdinfo/{descriptor}")).ok()?;
         text.lines().find_map(|line| line.strip_prefix("mnt_id:"))?.trim().parse().ok()

@@ -54,7 +54,7 @@ pub fn volume(mount: Option<u64>, device: dev_t) -> Volume {
     let key = (mount, device);
     KEYS.iter().find(|(known, _)| *known == key).map_or_else(
         || {
-            let _quiet = (Discreet::begin(), Ignored::begin());
+            let (_discreet, _ignored) = (Discreet::begin(), Ignored::begin());
             catch_unwind(|| learn(key)).ok().flatten().unwrap_or(Volume::UNKNOWN)
         },
         |&(_, volume)| volume,

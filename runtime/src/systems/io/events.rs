@@ -7,7 +7,7 @@ use calicore_adapters::io::{Call, Operation, Volume};
 use calicore_configs::{Channel, Events, Filter};
 use calicore_regions::{Datum, Discreet, Entry, Step, ThreadRegions, keeping_errno};
 
-use super::{Form, names};
+use super::{Form, interrupted, names};
 use crate::record::{known, push_wanted};
 
 /// A style is a sum of these. Without the first, there is only a record for each call that has moved bytes.
@@ -24,7 +24,7 @@ pub fn follow<'a>(channels: impl Iterator<Item = &'a Channel>) {
 }
 
 pub fn begin(thread: &ThreadRegions, operation: Operation, volume: Option<Volume>) {
-    if thread.is_interrupted() {
+    if interrupted::is_busy(thread) {
         return;
     }
     for style in styles().filter(|style| style & IS_REGION != 0) {

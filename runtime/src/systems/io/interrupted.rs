@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use calicore_adapters::hooks;
 use calicore_adapters::io::{Call, Operation};
-use calicore_regions::Discreet;
+use calicore_regions::{Discreet, ThreadRegions};
 
 static OWED_BYTES: AtomicU64 = AtomicU64::new(0);
 /// In a Rust program, the writes of a full trace buffer reach the hooks too.
@@ -21,6 +21,12 @@ thread_local! {
 
 pub fn prepare() {
     SEES_OWN_WRITES.store(hooks::are_in_executable(), Relaxed);
+}
+
+/// Whether the thread cannot make a record now. Even a look at its taps, if it was interrupted, keeps us from them.
+#[inline(always)]
+pub fn is_busy(thread: &ThreadRegions) -> bool {
+    thread.is_interrupted() || thread.guest.try_borrow_mut().is_err()
 }
 
 /// What is waiting on all threads, or has found no room.

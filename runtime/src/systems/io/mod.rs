@@ -124,7 +124,7 @@ impl Observer for Io {
 
     fn end(&self, call: &Call) {
         on_thread(|thread| {
-            if thread.is_interrupted() {
+            if interrupted::is_busy(thread) {
                 return interrupted::put_off(call);
             }
             keep(thread, call);

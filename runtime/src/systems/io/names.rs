@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use calicore_adapters::io::{MAX_VOLUMES, Operation, Volume};
 use calicore_profile::ValueType;
-use calicore_regions::{Attr, Datum, Entry, Node, Region, ThreadRegions, keeping_errno};
+use calicore_regions::{Attr, Datum, Discreet, Entry, Node, Region, ThreadRegions};
 
 use crate::record::{CONTEXT, Known, METRIC};
 
@@ -75,14 +75,14 @@ fn learn(
     volume: Option<Volume>,
     place: &AtomicPtr<Node>,
 ) -> Option<Region> {
+    let _discreet = Discreet::begin();
     let names = get()?;
     let mount =
         volume.map(Volume::names).map(|[kind, path]| [(names.mount_point, path), (names.filesystem, kind)]);
     let mut texts =
         mount.into_iter().flatten().chain(operation.map(|known| (names.region, known.name().as_bytes())));
     let child = |parent, (attr, text)| thread.node(parent, thread.entry(attr, Datum::Text(text))?);
-    let node =
-        keeping_errno(|| texts.try_fold(Node::root(), child)).filter(|node| node.parent().is_some())?;
+    let node = texts.try_fold(Node::root(), child).filter(|node| node.parent().is_some())?;
     place.store(ptr::from_ref(node).cast_mut(), Release);
     Some(node)
 }
