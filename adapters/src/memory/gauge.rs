@@ -154,7 +154,8 @@ impl Watch {
             (peak, now) = (peak.max(kept_peak).max(slot.seen.replace(0)), told + slot.kept.get());
         }
         self.floor = now;
-        [peak.max(now), now].map(|bytes| bytes.max(0) as u64)
+        // What this thread has seen may be from before a restart.
+        [peak.min(self.gauge.peak.load(Relaxed)).max(now), now].map(|bytes| bytes.max(0) as u64)
     }
 }
 

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::sync::{Arc, Mutex, Weak};
 
 use calicore_adapters::memory::gauge::Gauge;
-use calicore_regions::{Entry, Node, Region, process_timeline, timelines};
+use calicore_regions::{Entry, Node, REGION, Region, annotated, process_timeline, timelines};
 use foldhash::HashMap;
 
 use super::labels::Labels;
@@ -292,6 +292,8 @@ impl Account {
             self.open_peak = None;
         }
         let paths = self.stacks.into_iter().filter(|top| top.parent().is_some()).map(Entry::path);
+        // Reports leave out what is in no region, which here would be everything.
+        let paths = paths.chain((!annotated()).then(|| Entry { attr: &REGION, ..Entry::path(Node::root()) }));
         let entries = values.iter().map(|&(attr, bits)| Entry { attr, bits });
         (!values.is_empty()).then(|| paths.chain(rank).chain(entries).collect())
     }
