@@ -67,17 +67,10 @@ lint: python-tools page-tools
 	npm run --prefix $(PAGE) --silent lint
 	bindings/fortran/compile.sh "$(TARGET)/fortran-lint" -Wall -Wextra -Werror -pedantic
 
-bench: stage page-tools
-	$(CC) $(STRICT) -pthread benches/pair.c -o "$(STAGE)/pair" $(LINK_STAGE)
-	$(CC) $(STRICT) benches/sample.c -o "$(STAGE)/sample"
-	$(CC) $(STRICT) benches/counted.c -o "$(STAGE)/counted" $(LINK_STAGE)
-	benches/sampling.sh "$(STAGE)"
-	benches/annotations.sh "$(STAGE)"
-	benches/counters.sh "$(STAGE)"
-	benches/mpi_calls.sh "$(STAGE)"
-	benches/flush.sh "$(STAGE)"
-	benches/page.sh "$(STAGE)"
-	benches/query.py "$(STAGE)/bin/cali-query"
+# PEER is an install of Caliper, LAMMPS a program in place of `lmp`, and ONLY a list of benchmarks.
+bench: stage
+	-@$(MAKE) --no-print-directory page-tools
+	@benches/bench.py "$(STAGE)" $(ONLY) $(if $(PEER),--peer "$(PEER)") $(if $(LAMMPS),--lammps "$(LAMMPS)")
 
 clean:
 	cargo clean
