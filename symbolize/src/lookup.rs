@@ -97,7 +97,7 @@ fn locate<'a>(
     }
     let separate = (!elf.has_dwarf()).then(|| debug_files::separate(workspace, &file)).flatten();
     let extra = separate.or_else(|| debug_files::embedded(workspace, &file));
-    let symbols = SymbolTable::read(workspace, &file, extra.as_ref());
+    let symbols = SymbolTable::read(workspace, &file, extra.as_ref(), addresses);
     let mut namer = Namer {
         path: file.path,
         implied: implied_names(&elf, &symbols),

@@ -13,6 +13,8 @@ use crate::workspace::{ElfFile, Workspace};
 
 /// How many symbols before an address are tried. It must exceed the aliases and labels of one function.
 const MAX_OVERLAP: usize = 256;
+/// A symbol this short may name other code than its own: it has no size, or it only jumps.
+const STUB_BYTES: u64 = 16;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Symbol<'a> {
@@ -36,21 +38,46 @@ impl Symbol<'_> {
     }
 }
 
+/// Picks the few symbols that can matter for some addresses, so that the others' names are never read.
+struct Sieve<'a> {
+    addresses: &'a [u64],
+    /// For each address, the last start of a function so far between the address before and it.
+    nearest: Vec<u64>,
+}
+
+impl Sieve<'_> {
+    fn passes(&mut self, start: u64, size: u64, kind: SymbolType) -> bool {
+        let next = self.addresses.partition_point(|&address| address < start);
+        let covers = self.addresses.get(next).is_some_and(|address| address - start < size);
+        // It ends an earlier function that has no size.
+        let nearest =
+            self.nearest.get_mut(next).filter(|nearest| kind != elf::STT_NOTYPE && start >= **nearest);
+        let is_nearest = nearest.map(|nearest| *nearest = start).is_some();
+        covers || is_nearest || size <= STUB_BYTES || kind == elf::STT_GNU_IFUNC
+    }
+}
+
 pub(crate) struct SymbolTable<'a> {
     sorted: Vec<Symbol<'a>>,
 }
 
 impl<'a> SymbolTable<'a> {
-    /// Merges the tables of the binary with those of `extra`, its debug file.
-    pub fn read(workspace: &Workspace, binary: &ElfFile<'a>, extra: Option<&ElfFile<'a>>) -> SymbolTable<'a> {
+    /// Merges the tables of the binary with those of `extra`, its debug file. It knows only the ascending `addresses`.
+    pub fn read(
+        workspace: &Workspace,
+        binary: &ElfFile<'a>,
+        extra: Option<&ElfFile<'a>>,
+        addresses: &[u64],
+    ) -> SymbolTable<'a> {
+        let sieve = &mut Sieve { addresses, nearest: vec![0; addresses.len()] };
         let mut table = SymbolTable { sorted: Vec::new() };
         let mut has_exports = false;
         for file in [binary].into_iter().chain(extra) {
             for kind in [elf::SHT_SYMTAB, elf::SHT_DYNSYM] {
                 let found = file.elf.sections.symbols(LE, file.elf.bytes, kind);
-                if found
-                    .is_ok_and(|found| table.add(&binary.elf, &file.elf, found.symbols(), found.strings()))
-                {
+                if found.is_ok_and(|found| {
+                    table.add(&binary.elf, &file.elf, found.symbols(), found.strings(), sieve)
+                }) {
                     has_exports |= kind == elf::SHT_DYNSYM && found.is_ok_and(|found| !found.is_empty());
                 } else {
                     workspace.report_damage(file.path, "a symbol table cannot be read in full");
@@ -58,19 +85,20 @@ impl<'a> SymbolTable<'a> {
             }
         }
         if !has_exports && let Some((symbols, strings)) = binary.elf.loader_symbols() {
-            table.add(&binary.elf, &binary.elf, symbols, strings);
+            table.add(&binary.elf, &binary.elf, symbols, strings, sieve);
         }
         table.sorted.sort_unstable_by_key(|symbol| symbol.start);
         table
     }
 
-    /// Returns whether all code symbols were sound.
+    /// Returns whether the code symbols were sound.
     fn add(
         &mut self,
         binary: &Elf<'_>,
         file: &Elf<'_>,
         symbols: &[ElfSymbol],
         strings: StringTable<'a>,
+        sieve: &mut Sieve<'_>,
     ) -> bool {
         let code = binary.loads().filter(|segment| segment.p_flags(LE).contains(elf::PF_X));
         let code: Vec<_> = code.take(64).map(|segment| (segment.p_vaddr(LE), segment.p_memsz(LE))).collect();
@@ -85,6 +113,9 @@ impl<'a> SymbolTable<'a> {
             }
             let room = |&(first, len): &(u64, u64)| len.checked_sub(start.checked_sub(first)?);
             let Some(room) = code.iter().filter_map(room).max() else { continue };
+            if size <= room && !sieve.passes(start, size, kind) {
+                continue;
+            }
             match symbol.name(LE, strings) {
                 // `$x` and its like mark kinds of bytes, not functions.
                 Ok([] | [b'$', ..]) => {}

@@ -56,29 +56,49 @@ impl<'a> UnwindSections<'a> {
     }
 }
 
-/// The address range of each function that has unwind rules. The table is built on first use.
+/// The address range of each function that has unwind rules.
 pub(crate) struct FunctionBounds<'a> {
-    eh_frame: Option<Section<'a>>,
+    sections: UnwindSections<'a>,
+    /// Built on first use, where the binary's own index is missing or damaged.
     sorted: OnceCell<Vec<Range<u64>>>,
 }
 
 impl<'a> FunctionBounds<'a> {
     pub fn new(sections: UnwindSections<'a>) -> FunctionBounds<'a> {
-        FunctionBounds { eh_frame: sections.eh_frame, sorted: OnceCell::new() }
+        FunctionBounds { sections, sorted: OnceCell::new() }
     }
 
     /// The start of the function that contains the address.
     pub fn start_of(&self, address: u64) -> Option<u64> {
-        let sorted = self.sorted.get_or_init(|| self.eh_frame.map(scan).unwrap_or_default());
+        if let Some(start) = self.indexed(address) {
+            return start;
+        }
+        let sorted = self.sorted.get_or_init(|| self.sections.eh_frame.map(scan).unwrap_or_default());
         let before = sorted[..sorted.partition_point(|range| range.start <= address)].last()?;
         before.contains(&address).then_some(before.start)
     }
+
+    /// The answer of the binary's index, if that can be read.
+    fn indexed(&self, address: u64) -> Option<Option<u64>> {
+        let (header, (eh_frame, bases)) = (self.sections.eh_frame_hdr?, open(self.sections.eh_frame?));
+        let bases = bases.set_eh_frame_hdr(header.address);
+        let index = EhFrameHdr::new(header.bytes, LittleEndian).parse(&bases, ADDRESS_BYTES).ok()?;
+        match index.table()?.fde_for_address(&eh_frame, &bases, address, EhFrame::cie_from_offset) {
+            Ok(entry) => Some(Some(entry.initial_address())),
+            Err(gimli::Error::NoUnwindInfoForAddress) => Some(None),
+            Err(_) => None,
+        }
+    }
+}
+
+fn open(section: Section<'_>) -> (EhFrame<Reader<'_>>, BaseAddresses) {
+    let mut eh_frame = EhFrame::new(section.bytes, LittleEndian);
+    eh_frame.set_address_size(ADDRESS_BYTES);
+    (eh_frame, BaseAddresses::default().set_eh_frame(section.address))
 }
 
 fn scan(section: Section<'_>) -> Vec<Range<u64>> {
-    let bases = BaseAddresses::default().set_eh_frame(section.address);
-    let mut eh_frame = EhFrame::new(section.bytes, LittleEndian);
-    eh_frame.set_address_size(ADDRESS_BYTES);
+    let (eh_frame, bases) = open(section);
     let range = |entry: FrameDescriptionEntry<Reader<'_>>| entry.initial_address()..entry.end_address();
     let mut ranges = Vec::new();
     let mut entries = eh_frame.entries(&bases);
