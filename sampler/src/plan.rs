@@ -102,10 +102,9 @@ impl Plan {
         let sample_bytes = SAMPLE_OVERHEAD_BYTES + u64::from(settings.copied_bytes());
         let least_bytes = least_ring_bytes(settings.copied_bytes());
         let useful_bytes = (7 * sample_bytes).next_power_of_two().max(64 << 10);
-        // A tenth of a second outlasts a collector's wait for a CPU. A fixed period has no known rate.
-        let per_second = if settings.period.is_some() { 10_000 } else { u64::from(settings.frequency) };
+        // A tenth of a second outlasts a collector's wait for a CPU.
         let wanted =
-            (sample_bytes * per_second / 10).next_power_of_two().clamp(2 * useful_bytes, MOST_RING_BYTES);
+            (bytes_per_second(settings) / 10).next_power_of_two().clamp(2 * useful_bytes, MOST_RING_BYTES);
 
         let fair_bytes = limits.fair_bytes(topology.machine_cpus);
         let budget_bytes = fair_bytes.min(((cpus << 20) / ranks).max(16 << 20));
@@ -183,6 +182,12 @@ impl Plan {
     fn owner(&self) -> &'static str {
         if self.layout == Layout::Core { "CPU" } else { "thread" }
     }
+}
+
+/// What the samples of one busy CPU fill. A fixed period has no known rate.
+pub(crate) fn bytes_per_second(settings: &Settings) -> u64 {
+    let per_second = if settings.period.is_some() { 10_000 } else { u64::from(settings.frequency) };
+    (SAMPLE_OVERHEAD_BYTES + u64::from(settings.copied_bytes())) * per_second
 }
 
 /// The smallest ring that holds a sample which copies so much of the stack.

@@ -1,11 +1,11 @@
-//! A collector: wakes when one of its rings is a quarter full, unwinds the samples and counts them.
+//! A collector: wakes when one of its rings reaches its watermark, unwinds the samples and counts them.
 
 use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use calicore_regions::lock;
 
@@ -18,8 +18,8 @@ use crate::tally::Map;
 use crate::unwind::{Ending, MAX_FRAMES, Memory, Unwinder};
 use crate::{Frame, Module, Tally, descriptors};
 
-/// How long a collector takes to notice a new library in a quiet ring.
-const WAKE: Duration = Duration::from_millis(200);
+/// How long a collector takes to notice a new library in a quiet ring: a tenth of the run so far, within these bounds.
+const WAKE: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
 const CACHED_RULES: usize = 8192;
 
 pub struct Collector {
@@ -96,12 +96,13 @@ impl Collector {
         // Unpinned, it is only slower.
         _ = calicore_topology::pin_current_thread(cpus);
         let mut ready = [libc::epoll_event { events: 0, u64: 0 }; 64];
+        let (poll, start) = (self.poll.as_raw_fd(), Instant::now());
         while !shared.stopped.load(Ordering::Relaxed) {
-            let (poll, timeout) = (self.poll.as_raw_fd(), WAKE.as_millis() as i32);
+            let timeout = (start.elapsed() / 10).clamp(WAKE[0], WAKE[1]).as_millis() as i32;
             // SAFETY: `ready` has room for as many events as are asked for.
             if unsafe { libc::epoll_wait(poll, ready.as_mut_ptr(), ready.len() as i32, timeout) } < 0 {
                 // The table is shared, and the program has closed our descriptor.
-                std::thread::sleep(WAKE / 10);
+                std::thread::sleep(WAKE[0] / 10);
             }
             self.drain(number, shared, u64::MAX);
         }

@@ -11,6 +11,7 @@ use calicore_regions::{Node, Region, Timeline, lock, now_ns, process_timeline};
 use super::groups::Readings;
 use super::record::{Kind, Record};
 use super::ring::Ring;
+use crate::arch::prefetch;
 use crate::modules::Modules;
 use crate::space::{AddressSpace, Mapping};
 use crate::tally::Map;
@@ -18,6 +19,7 @@ use crate::{Counts, Frame, GroupTally, Split, helper};
 
 /// The shortest time between two readings of the process's mappings.
 const RESCAN_NS: u64 = 50_000_000;
+const SAMPLES_AHEAD: u64 = 6;
 
 /// Threads that began or stopped annotating: when, which, and with what timeline.
 pub type Notices = Mutex<Vec<(u64, u32, Option<Arc<Timeline>>)>>;
@@ -121,6 +123,10 @@ impl Ledger {
                 let record = Record::at(&feed.ring, feed.read_to);
                 if record.time_ns() > cutoff_ns {
                     break;
+                }
+                if record.kind() == Kind::Sample {
+                    // Each head is on a page of its own, and says where the next is. Most records are samples.
+                    prefetch(feed.ring.word_at(feed.read_to + SAMPLES_AHEAD * record.bytes()));
                 }
                 if record.kind() != Kind::Other {
                     entries.push((record.time_ns(), Entry::Record { feed: index, position: feed.read_to }));

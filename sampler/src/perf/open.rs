@@ -9,7 +9,7 @@ use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
 use super::record::Format;
 use crate::arch::PERF_REGISTER_MASK;
 use crate::counters::{Claim, Claimant};
-use crate::plan::least_ring_bytes;
+use crate::plan::{bytes_per_second, least_ring_bytes};
 use crate::procfs::{clock_ns, kernel_setting};
 use crate::{Event, Method, Settings, Split, StartError, Unit, descriptors};
 
@@ -30,6 +30,8 @@ pub struct Template {
     attributes: perf_event_attr,
     /// Whether the kernel has build ids in mappings and inheritance by threads only (Linux 5.13).
     recent: bool,
+    /// What one CPU's samples fill while a collector waits unusually long for its turn.
+    reserve_bytes: u64,
     pub method: Method,
     pub format: Format,
     _claim: Claim,
@@ -97,7 +99,8 @@ impl Template {
         let mut attributes = sampling(event, kernel, format, settings.frequency);
         attributes.sample_type |= cpu_field(settings);
         let _claim = Claimant::Sampler.claim((!event.is_software()).into());
-        let mut template = Self { attributes, recent: true, method, format, _claim };
+        let reserve_bytes = bytes_per_second(settings) / 4;
+        let mut template = Self { attributes, recent: true, reserve_bytes, method, format, _claim };
         let trial = |template: &Self| {
             let mut attributes = template.attributes(true, 0);
             attributes.set_disabled(1);
@@ -110,7 +113,7 @@ impl Template {
         Ok(template)
     }
 
-    /// Opens an event that samples from the moment its ring is mapped, and wakes at a quarter of it.
+    /// Opens an event that samples from the moment its ring is mapped, and wakes at a quarter to a half of it.
     ///
     /// Where the ring would not hold one sample, samples copy less of the stack.
     pub fn open(&self, target: Target, ring_bytes: u64) -> io::Result<OwnedFd> {
@@ -138,7 +141,9 @@ impl Template {
         if (1..least_ring_bytes(self.format.stack_bytes)).contains(&ring_bytes) {
             attributes.sample_stack_user = (ring_bytes / 8) as u32;
         }
-        attributes.wakeup_watermark = (ring_bytes / 4) as u32;
+        // A wake-up costs as much as many samples, so a ring with room to spare fills further.
+        let spare_bytes = ring_bytes.saturating_sub(self.reserve_bytes);
+        attributes.wakeup_watermark = spare_bytes.clamp(ring_bytes / 4, ring_bytes / 2) as u32;
         attributes
     }
 }
