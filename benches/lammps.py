@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from functools import partial
+from statistics import median
 
 from harness import ALONE, PERF_RECORD, Bench, Command, Install, Run, expect, in_turn, samples_in
 from samples import FEATURES
@@ -51,7 +52,8 @@ def report(bench: Bench) -> Iterator[Row]:
     has_lines: dict[str, bool] = {}
 
     def check(name: str, text: str, samples: int, run: Run) -> None:
-        wanted = 0.2 * HERTZ * run.number("Loop time of")
+        busy = sum(float(percent) / 100 for percent in re.findall(r"([\d.]+)% CPU use", run.stdout))
+        wanted = max(1, 0.8 * HERTZ * busy * run.number("Loop time of"))
         expect(samples >= wanted, f"{name} has {samples} samples of LAMMPS")
         expect(HOTTEST in text and "Input::file" in text, f"{name} has no call path to {HOTTEST}")
         has_lines[name] = bool(re.search(LINE, text))
@@ -84,7 +86,7 @@ def report(bench: Bench) -> Iterator[Row]:
         yield less(work, own, name, theirs, "ms", AtLeast(3))
 
 
-def race(bench: Bench, cpus: list[int], is_swapped: bool) -> list[tuple[float, float]]:
+def race(bench: Bench, cpus: list[int], steps: int, is_swapped: bool) -> list[tuple[float, float]]:
     """On each CPU, the CPU seconds of a profiled and a plain run that share it.
 
     The host's speed drifts by far more than the difference. Runs that take turns every few milliseconds meet
@@ -96,7 +98,7 @@ def race(bench: Bench, cpus: list[int], is_swapped: bool) -> list[tuple[float, f
             launcher: Command = [bench.own.prefix / "bin/calicore", "run", "--"] if is_profiled else []
             with (bench.folder / f"{cpu}-{is_profiled}").open("w") as output:
                 children[cpu, is_profiled] = subprocess.Popen(
-                    ["taskset", "--cpu-list", str(cpu), *launcher, *melt(bench, RACE_STEPS)],
+                    ["taskset", "--cpu-list", str(cpu), *launcher, *melt(bench, steps)],
                     cwd=bench.folder,
                     env=bench.environment,
                     stdin=subprocess.DEVNULL,
@@ -112,24 +114,32 @@ def race(bench: Bench, cpus: list[int], is_swapped: bool) -> list[tuple[float, f
     for cpu in cpus:
         text = (bench.folder / f"{cpu}-True").read_text()
         samples = sum(int(it.replace(",", "")) for it in re.findall(r"([\d,]+) samples of", text))
-        expect(samples >= 0.9 * HERTZ * seconds[cpu, True], f"calicore has {samples} samples of LAMMPS")
-        expect(HOTTEST in text, f"calicore's report lacks {HOTTEST}")
+        # The loader's work comes before the first sample.
+        expect(
+            samples >= max(1, 0.9 * HERTZ * (seconds[cpu, True] - 0.5)),
+            f"calicore has {samples} samples of LAMMPS",
+        )
+        expect(HOTTEST in text or not steps, f"calicore's report lacks {HOTTEST}")
     return [(seconds[cpu, True], seconds[cpu, False]) for cpu in cpus]
 
 
 def overhead(bench: Bench) -> Iterator[Row]:
-    if is_there(bench, "LAMMPS's whole run"):
-        cpus = sorted(os.sched_getaffinity(0))[:2]
-        results = [pair for number in range(RACES) for pair in race(bench, cpus, number % 2 == 1)]
-        own, plain = zip(*results, strict=True)
-        percent = [100 * (profiled / bare - 1) for profiled, bare in results]
-        yield Row(
-            "LAMMPS, a whole run at 200 Hz",
-            own,
-            "no profiler",
-            plain,
-            "s",
-            percent,
-            "% more CPU",
-            AtMost(0.5),
-        )
+    if not is_there(bench, "LAMMPS's whole run"):
+        return
+    cpus = sorted(os.sched_getaffinity(0))[:2]
+
+    def races(steps: int) -> tuple[list[float], list[float]]:
+        results = [pair for number in range(RACES) for pair in race(bench, cpus, steps, number % 2 == 1)]
+        return [profiled for profiled, _ in results], [bare for _, bare in results]
+
+    own, plain = races(RACE_STEPS)
+    percent = [100 * (profiled / bare - 1) for profiled, bare in zip(own, plain, strict=True)]
+    work = "LAMMPS, a whole run at 200 Hz"
+    yield Row(work, own, "no profiler", plain, "s", percent, "% more CPU", AtMost(0.5))
+    own_ms, plain_ms = ([1e3 * seconds for seconds in runs] for runs in races(0))
+    fixed_ms = differences(own_ms, plain_ms)
+    yield Row("Its fixed part", own_ms, "no profiler", plain_ms, "ms", fixed_ms, "ms more CPU")
+    rest = [whole - median(fixed_ms) / 10 / bare for whole, bare in zip(percent, plain, strict=True)]
+    yield Row(
+        "The rest, which a long run tends to", [], "no profiler", [], "s", rest, "% more CPU", AtMost(0.5)
+    )
