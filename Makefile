@@ -69,7 +69,7 @@ lint: python-tools page-tools
 
 # PEER is an install of Caliper, LAMMPS a program in place of `lmp`, and ONLY a list of benchmarks.
 bench: stage
-	-@$(MAKE) --no-print-directory page-tools
+	-@$(MAKE) --no-print-directory -k python-tools page-tools
 	@benches/bench.py "$(STAGE)" $(ONLY) $(if $(PEER),--peer "$(PEER)") $(if $(LAMMPS),--lammps "$(LAMMPS)")
 
 clean:

@@ -96,6 +96,7 @@ impl Job {
             && plan.events.is_some()
             && plan.sampling.is_none()
             && !annotated()
+            && plan.systems.memory.is_none_or(|memory| !memory.stats)
             && !counting::has_report(plan)
             && self.dump.spec.counting.is_empty();
         let help = match &plan.mpi {

@@ -22,8 +22,8 @@ pub const KEY: Properties = Properties::AS_VALUE.union(Properties::SKIP_EVENTS);
 pub const WAITING: &str = "(waiting)";
 pub const CALLPATH: &str = "source.function#callpath.address";
 pub const FUNCTION: &str = "source.function#cali.sampler.pc";
-/// Starts the names of our frames between a program and its MPI, which an unprofiled call does not have.
-const MPI_WRAPPERS: &str = "calicore_adapters::mpi::calls::";
+/// Starts the names of our frames between a program and its MPI or its allocator, which an unprofiled call does not have.
+const WRAPPERS: [&str; 2] = ["calicore_adapters::mpi::calls::", "calicore_adapters::memory::calls::"];
 /// What a record may say about the sampled address.
 const ADDRESS: [&str; 3] = ["module#cali.sampler.pc", FUNCTION, "sourceloc#cali.sampler.pc"];
 /// A record's metrics, each with its alias if it is in seconds.
@@ -148,7 +148,8 @@ impl Unnamed {
                 start,
                 callpath.iter().flat_map(|&attr| functions.iter().map(move |name| (attr, name))),
             );
-            let is_wrapper = functions.first().is_some_and(|name| name.starts_with(MPI_WRAPPERS));
+            let is_wrapper =
+                functions.first().is_some_and(|name| WRAPPERS.iter().any(|prefix| name.starts_with(prefix)));
             callpaths.push([path, if is_wrapper { start } else { path }]);
         }
         let (mut sums, waiting) = (BTreeMap::<_, (Keys, Amounts)>::new(), Named::label(WAITING));
