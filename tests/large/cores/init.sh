@@ -32,7 +32,8 @@ run() {
 }
 
 samples='sample-profile(callpath,sample.by=core,output=samples.cali'
-faults="$samples,sample.event=page-faults,sample.period=16)"
+# All of a run's faults come at once, and their records have to fit in the rings.
+faults="$samples,sample.event=page-faults,sample.period=16,sample.stack=4096)"
 clock="$samples,sample.frequency=2000)"
 groups="$clock,topdown-report(topdown.model=/opt/page-faults.toml,topdown.functions=true,counters=faults,output=topdown)"
 
