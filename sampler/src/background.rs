@@ -10,6 +10,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
+use std::time::Duration;
 
 use calicore_regions::{Discreet, Ignored, lock, thread_id};
 
@@ -21,6 +22,22 @@ static GIVEN_UP: AtomicBool = AtomicBool::new(false);
 /// A thread that is about to end, or 0, and the process that has it. They take no lock, which a fork could strand.
 static LEAVING: AtomicU64 = AtomicU64::new(0);
 static LEAVING_IN: AtomicU32 = AtomicU32::new(0);
+
+/// A process in the high half, and how many threads it has started that have no name yet. A fork strands no count.
+static NAMELESS: AtomicU64 = AtomicU64::new(0);
+
+fn count_nameless(change: i32) {
+    let process = u64::from(std::process::id());
+    _ = NAMELESS.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |word| {
+        let count = if word >> 32 == process { word as u32 } else { 0 };
+        Some(process << 32 | u64::from(count.saturating_add_signed(change)))
+    });
+}
+
+fn has_nameless() -> bool {
+    let word = NAMELESS.load(Ordering::SeqCst);
+    word as u32 != 0 && word >> 32 == u64::from(std::process::id())
+}
 
 /// What one of our threads is for.
 #[derive(Clone, Copy)]
@@ -45,12 +62,6 @@ impl Role {
         }
     }
 
-    /// Whether `thread` has it.
-    pub fn is_of(self, thread: u32) -> bool {
-        let name = std::fs::read(format!("/proc/self/task/{thread}/comm"));
-        name.is_ok_and(|name| name.trim_ascii_end() == self.name().to_bytes())
-    }
-
     /// No more than is needed, because jobs run under `ulimit -v`. Most may have to run the program's exit handlers.
     fn stack_bytes(self) -> usize {
         // The C library takes the program's thread-local data out of each stack.
@@ -59,11 +70,13 @@ impl Role {
     }
 }
 
-/// Whether `thread` has one of our names.
+/// Whether `thread` has one of our names. A thread that we are just starting is given a second to take its own.
 pub fn is_ours(thread: u32) -> bool {
-    thread != std::process::id()
-        && std::fs::read(format!("/proc/self/task/{thread}/comm"))
-            .is_ok_and(|name| name.starts_with(b"calicore-"))
+    (0..1000).take_while(|_| has_nameless()).for_each(|_| std::thread::sleep(Duration::from_millis(1)));
+    let name_of = |thread| std::fs::read(format!("/proc/self/task/{thread}/comm")).unwrap_or_default();
+    // The program's threads inherit its name, whatever that is.
+    let name = name_of(thread);
+    name.starts_with(b"calicore-") && name != name_of(std::process::id())
 }
 
 fn thread_data_bytes() -> usize {
@@ -94,7 +107,7 @@ pub fn give_up_if_ours(last_words: impl FnOnce()) {
             last_words();
         }
         loop {
-            std::thread::sleep(std::time::Duration::from_secs(3600));
+            std::thread::sleep(Duration::from_secs(3600));
         }
     }
 }
@@ -113,10 +126,12 @@ impl Background {
         let work: *mut Work = Box::into_raw(Box::new(Box::new(move || {
             // SAFETY: the name is a terminated string.
             unsafe { libc::prctl(libc::PR_SET_NAME, role.name().as_ptr()) };
+            count_nameless(-1);
             work();
         })));
         let _discreet = Discreet::begin();
         let (mut attributes, mut thread, stack_bytes) = (MaybeUninit::uninit(), 0, role.stack_bytes());
+        count_nameless(1);
         // SAFETY: `attributes` is initialized first and destroyed last, and the thread takes over `work`.
         let error = unsafe {
             libc::pthread_attr_init(attributes.as_mut_ptr());
@@ -126,6 +141,7 @@ impl Background {
             error
         };
         if error != 0 {
+            count_nameless(-1);
             // SAFETY: no thread started, so `work` is still ours.
             drop(unsafe { Box::from_raw(work) });
             return Err(io::Error::from_raw_os_error(error));

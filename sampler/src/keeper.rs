@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use calicore_regions::{lock, now_ns, set_observer};
 
-use crate::background::{Background, Role};
+use crate::background::{Background, is_ours};
 use crate::desk::{Desk, Moment};
 use crate::perf::Perf;
 use crate::recording::Harvest;
@@ -65,11 +65,6 @@ fn start_driver(job: &mut Job) -> Result<Box<dyn Driver>, StartError> {
     Ok(Box::new(Timers::start(job)?))
 }
 
-/// Whether `thread` is one of ours that no sampler has started.
-fn is_apart(thread: u32) -> bool {
-    helper::is_helper(thread) || Role::Census.is_of(thread)
-}
-
 /// The body of the keeper's thread.
 pub fn keep(mut job: Job) {
     descriptors::leave_the_programs_table();
@@ -77,7 +72,7 @@ pub fn keep(mut job: Job) {
     let own = lock(&desk.mail).own.clone();
     job.older = procfs::threads()
         .into_iter()
-        .filter(|id| *id != job.starter && !own.contains(id) && !is_apart(*id))
+        .filter(|id| *id != job.starter && !own.contains(id) && !is_ours(*id))
         .collect();
     match start_driver(&mut job) {
         Ok(driver) => {
@@ -177,7 +172,7 @@ impl Keeper<'_> {
             self.release_ended(&BTreeSet::new());
         }
         let is_new = self.known.insert(thread);
-        if is_new && !is_apart(thread) {
+        if is_new && !is_ours(thread) {
             self.driver.adopt(thread);
         }
         is_new

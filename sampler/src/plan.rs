@@ -131,7 +131,16 @@ impl Plan {
                     let room = budget_bytes.saturating_sub(SPARE_THREADS * (least_bytes + PAGE_BYTES));
                     let most = room / (SMALL_RING_BYTES + PAGE_BYTES + group_bytes);
                     let rings = cpus.div_ceil(ranks).max(older + 1).min(most).max(1);
-                    (Layout::Thread, rings, largest(room, rings, wanted).max(SMALL_RING_BYTES))
+                    // MPI's threads start before a team does, so the team's last ones get the spare rings.
+                    let rest = budget_bytes
+                        .saturating_sub(SPARE_THREADS * (useful_bytes + PAGE_BYTES + group_bytes));
+                    let beside_spares = Some(largest(rest, rings, wanted))
+                        .filter(|&bytes| rings > 1 && bytes >= useful_bytes);
+                    (
+                        Layout::Thread,
+                        rings,
+                        beside_spares.unwrap_or(largest(room, rings, wanted)).max(SMALL_RING_BYTES),
+                    )
                 }
             };
         Self {
@@ -162,10 +171,15 @@ impl Plan {
         let for_older = self.older as u64 * (self.useful_bytes + PAGE_BYTES);
         let spare = self.fair_bytes.saturating_sub(self.locked_bytes() + for_older);
         let leaving = |rest: u64, bytes: u64| (rest + bytes + PAGE_BYTES <= left).then_some(bytes);
-        let is_usual = rings < self.rings + self.older + SPARE_THREADS as usize;
+        let to_come = (self.rings + self.older + SPARE_THREADS as usize).checked_sub(rings + 1);
         (leaving(0, self.ring_bytes).filter(|_| rings < self.rings))
-            .or(leaving(spare / 2, self.useful_bytes))
-            .or(leaving(if is_usual { 0 } else { spare / 4 }, self.least_bytes.min(self.ring_bytes)))
+            .or(leaving(
+                to_come.map_or(spare / 2, |count| {
+                    (spare / 2).min(count as u64 * (self.least_bytes + PAGE_BYTES))
+                }),
+                self.useful_bytes,
+            ))
+            .or(leaving(if to_come.is_some() { 0 } else { spare / 4 }, self.least_bytes.min(self.ring_bytes)))
             .or(leaving(0, SMALL_RING_BYTES))
             .or((!self.has_rivals).then_some(SMALL_RING_BYTES))
     }

@@ -47,7 +47,7 @@ fn the_target_node_by_its_ranks() {
         (2, Layout::Core, 256, 384, 16),
         (4, Layout::Core, 128, 384, 16),
         (8, Layout::Thread, 512, 48, 2),
-        (16, Layout::Thread, 512, 24, 1),
+        (16, Layout::Thread, 256, 24, 1),
         (384, Layout::Thread, 512, 1, 1),
     ] {
         // Four ranks fit only from 12 MiB on.
@@ -74,7 +74,7 @@ fn a_cloud_guest_with_368_cores_in_uneven_groups() {
     let guest = machine_of(&vec![vec![vec![1; 7], vec![1; 8], vec![1; 8]]; 16]);
     assert_eq!(shape(&plan(&guest, Limits::default())), (Layout::Core, 512, 368, vec![23; 16]));
     let ranks = Limits { ranks: 16, ..Limits::default() };
-    assert_eq!(shape(&plan(&guest, ranks)), (Layout::Thread, 512, 23, vec![23]));
+    assert_eq!(shape(&plan(&guest, ranks)), (Layout::Thread, 256, 23, vec![23]));
 }
 
 #[test]
@@ -126,6 +126,18 @@ fn fill(plan: &Plan, threads: usize) -> (Vec<u64>, u64) {
         if plan.layout == Layout::Core { (plan.rings, plan.locked_bytes()) } else { (0, 0) };
     let next = |index| plan.next_ring_bytes(before + index, locked).inspect(|bytes| locked += bytes + PAGE);
     ((0..threads).map_while(next).collect(), locked)
+}
+
+#[test]
+fn a_team_keeps_useful_rings_when_three_other_threads_come_first() {
+    for ranks in [4, 8, 16, 48, 96, 192] {
+        let plan = plan(&target(), Limits { ranks, ..Limits::default() });
+        let (rings, _) = fill(&plan, plan.rings + 3);
+        assert!(
+            rings.len() == plan.rings + 3 && rings.iter().all(|&bytes| bytes >= 128 << 10),
+            "{ranks}: {rings:?}"
+        );
+    }
 }
 
 #[test]

@@ -73,7 +73,8 @@ fn a_trace_that_stops_when_full_says_how_much_it_lacks() {
     let scene = scene();
     let variables = "CALI_SERVICES_ENABLE=event,timer,trace,recorder CALI_RECORDER_FILENAME=run.cali";
     let limits = "CALI_TRACE_BUFFER_POLICY=stop CALI_TRACE_BUFFER_SIZE=1";
-    let outcome = scene.shell(&format!("{variables} {limits} ./script times=40000 set=n +a -a end")).success();
+    let outcome =
+        scene.shell(&format!("{variables} {limits} ./script times=40000 set=n +a -a end")).success();
     let lost = 120_000 - count(&scene, "time.offset.ns", "run.cali");
     assert_eq!(outcome.messages(), [format!("default: the last {lost} records found no room in the trace")]);
 }

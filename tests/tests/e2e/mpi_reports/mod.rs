@@ -78,7 +78,11 @@ fn ranks_give_one_report_with_or_without_a_call() {
             regions.len() == 3000 && regions.iter().all(|row| row[6..] == [3.0, 1.0, 1.0, 1.0, 3.0]),
             "{late:?}"
         );
-        assert!(matches!(late.messages()[..], [only] if only.contains("umpire.totals")), "{:?}", late.messages());
+        assert!(
+            matches!(late.messages()[..], [only] if only.contains("umpire.totals")),
+            "{:?}",
+            late.messages()
+        );
     }
 }
 
