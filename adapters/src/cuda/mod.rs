@@ -116,7 +116,7 @@ impl Cupti {
     /// Callbacks stay enabled: a call that another thread is in would never end.
     pub fn follow(&self, interest: Interest) {
         if !self.is_closed() {
-            self.complain(self.listen(interest).and_then(|()| self.record(interest)));
+            self.complain(self.listen(interest).and(self.record(interest)));
         }
     }
 
@@ -146,6 +146,10 @@ impl Cupti {
         let result = unsafe { (library.subscribe)(&mut subscriber, callbacks::hear, ptr::null_mut()) };
         library.check("start", result)?;
         close_before_earlier_handlers();
+        if library.version >= abi::FIRST_WITH_STATE {
+            // SAFETY: the subscriber is CUPTI's. If this fails, only a message about CUPTI's own failure is lost.
+            unsafe { (library.enable_domain)(1, subscriber, abi::CB_DOMAIN_STATE) };
+        }
         let role = |domain, id| {
             let mut name = ptr::null();
             // SAFETY: the place is valid, and CUPTI leaves a constant there, or null for an id that it lacks.
@@ -171,7 +175,6 @@ impl Cupti {
             (abi::CB_DOMAIN_DRIVER_API, interest.calls[Api::Driver as usize]),
             (abi::CB_DOMAIN_SYNCHRONIZE, interest.syncs),
             (abi::CB_DOMAIN_RESOURCE, interest.resources),
-            (abi::CB_DOMAIN_STATE, self.version() >= abi::FIRST_WITH_STATE),
         ];
         for (domain, is_wanted) in domains {
             if is_wanted && self.domains.fetch_or(1 << domain, Relaxed) & (1 << domain) == 0 {
@@ -212,15 +215,17 @@ impl Cupti {
         outcome
     }
 
+    /// A release may name functions that it no longer traces, so one success is enough.
     fn hear_launches(&self) -> Result<(), String> {
+        let mut best = None;
         for (domain, roles) in API_DOMAINS.into_iter().zip(&self.roles) {
             for (id, _) in (0..).zip(roles).filter(|(_, role)| **role != Role::None) {
                 // SAFETY: the subscriber is CUPTI's, and no other thread enables anything.
                 let result = unsafe { (self.library.enable_callback)(1, self.subscriber(), domain, id) };
-                self.library.check("tell of launches", result)?;
+                best = best.filter(|&best| best == abi::SUCCESS).or(Some(result));
             }
         }
-        Ok(())
+        self.library.check("tell of launches", best.unwrap_or(abi::SUCCESS))
     }
 
     fn take_dropped(&self) -> u64 {

@@ -53,13 +53,16 @@ struct Page {
     is_running: bool,
     /// Whether it has run since its last report, and so shares what no launch accounts for.
     is_open: bool,
-    /// By context, each with its place in the order of arrival.
-    rows: HashMap<Vec<Entry>, Vec<(Label, u32, Totals, usize)>>,
+    /// By context.
+    rows: HashMap<Vec<Entry>, Vec<Row>>,
     row_count: usize,
     /// On their way to the trace.
     records: Vec<Vec<Entry>>,
     state: State,
 }
+
+/// Like work on one GPU, and its place in the order of arrival.
+type Row = (Label, u32, Totals, usize);
 
 /// What a channel has had, and what it lacks.
 #[derive(Clone, Copy, Default)]

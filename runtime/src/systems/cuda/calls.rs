@@ -1,6 +1,6 @@
 //! What CUPTI tells: calls become regions, events become records, and launches and their work go to the book.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use calicore_adapters::cuda::{Call, Cupti, Delivery, Event, Interest, Observer};
 use calicore_configs::Channel;
@@ -39,7 +39,13 @@ impl Observer for Listener {
                 }
                 thread.begin(names.calls[call.api as usize], call.name);
             }
-            call.launch.into_iter().for_each(|number| note_launch(thread, number));
+            if let Some(number) = call.launch {
+                // The runtime's call of the driver has the same number, and unless it is a region the same context.
+                static LAST: AtomicU64 = AtomicU64::new(u64::MAX);
+                if LAST.swap(number, Relaxed) != number || is_region {
+                    note_launch(thread, number);
+                }
+            }
         });
     }
 

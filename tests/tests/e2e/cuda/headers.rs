@@ -16,7 +16,14 @@ use calicore_tests::{Outcome, Scene, checkout, skip};
 mod abi;
 
 /// Under a release's top, the folders that may have `include` and `lib`.
-const PARTS: [&str; 5] = ["nvidia/cuda_cupti", "nvidia/cuda_runtime", "nvidia/cu13", "extras/CUPTI", "."];
+const PARTS: [&str; 6] = [
+    "nvidia/cuda_cupti",
+    "nvidia/cuda_cupti/extras/CUPTI",
+    "nvidia/cuda_runtime",
+    "nvidia/cu13",
+    "extras/CUPTI",
+    ".",
+];
 
 /// One release of CUPTI, with the runtime's headers.
 pub struct Release(PathBuf);
