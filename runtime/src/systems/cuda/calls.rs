@@ -37,7 +37,10 @@ impl Observer for Listener {
                     let name = in_book(|book| book.kernel(symbol)).flatten();
                     thread.begin_value(names.symbol, name.map_or(Datum::Text(symbol), |name| name.datum()));
                 }
-                thread.begin(names.calls[call.api as usize], call.name);
+                let attr = names.calls[call.api as usize];
+                if !thread.begin_quickly::<true>(attr, call.name) {
+                    thread.begin(attr, call.name);
+                }
             }
             if let Some(number) = call.launch {
                 // The runtime's call of the driver has the same number, and unless it is a region the same context.
@@ -54,7 +57,9 @@ impl Observer for Listener {
         let attr = names.calls[call.api as usize];
         let end = |thread: &ThreadRegions| {
             if thread.get(attr).is_some_and(|open| open.datum() == Datum::Text(call.name)) {
-                thread.end(attr, None::<u32>);
+                if !thread.end_quickly::<true>(attr, None::<u32>) {
+                    thread.end(attr, None::<u32>);
+                }
                 if call.symbol.is_some() && thread.get(names.symbol).is_some() {
                     thread.end(names.symbol, None::<u32>);
                 }
