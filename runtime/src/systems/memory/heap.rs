@@ -9,7 +9,7 @@ use calicore_regions::{Node, Region, ThreadRegions, is_ignored, process_timeline
 use super::books::{self, Group};
 use super::labels::{self, Label};
 use super::seat::{Seat, Site};
-use crate::entry::{discreetly, guarded};
+use crate::entry::discreetly;
 use crate::log::say_for_host;
 
 /// Set once a block may have been missed.
@@ -74,16 +74,25 @@ impl Observer for Heap {
     fn enter() -> Option<Call> {
         let group = books::heap_group()?;
         // In the middle of a record it is we who allocate, in a library that reads counters for one.
-        let of_thread = |thread: &ThreadRegions| (!thread.is_interrupted()).then(|| thread.stacks());
+        let of_thread =
+            |thread: &ThreadRegions| thread.guest.try_borrow_mut().is_ok().then(|| thread.stacks());
         let stacks = with_thread(of_thread)
             .unwrap_or_else(|| (!is_ignored()).then(|| [Node::root(), process_timeline().current()]))?;
         let seat = Seat::get()?;
         (!seat.is_busy.replace(true)).then(|| Call { seat, group, stacks })
     }
 
+    /// Only the cold paths could panic, and they catch it.
     #[inline(always)]
-    fn allocated(call: &Call, block: Allocation) {
-        guarded(|| charge(call, block));
+    fn allocated(&Call { seat, group, stacks }: &Call, block: Allocation) {
+        let Some(site) = seat.site(group, stacks) else { return give_up() };
+        if !blocks::insert(block.address, blocks::Block { owner: site.number, bytes: block.bytes }, evict) {
+            return give_up();
+        }
+        if group.needs_labels {
+            labels::allocated(group, block);
+        }
+        site.charge(seat, block.bytes);
     }
 
     #[inline(always)]
@@ -103,18 +112,6 @@ impl Observer for Heap {
         }
         site.credit(bytes);
     }
-}
-
-#[inline(always)]
-fn charge(&Call { seat, group, stacks }: &Call, block: Allocation) {
-    let Some(site) = seat.site(group, stacks) else { return give_up() };
-    if !blocks::insert(block.address, blocks::Block { owner: site.number, bytes: block.bytes }, evict) {
-        return give_up();
-    }
-    if group.needs_labels {
-        labels::allocated(group, block);
-    }
-    site.charge(seat, block.bytes);
 }
 
 #[inline(always)]

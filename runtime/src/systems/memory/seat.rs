@@ -69,7 +69,7 @@ impl Site {
 }
 
 /// The address of a group, and the stacks.
-type Key = (usize, [Region; 2]);
+type Key = (usize, Region, Region);
 
 #[repr(align(128))]
 pub struct Seat {
@@ -129,24 +129,26 @@ impl Seat {
 
     /// `None` past the limit.
     #[inline(always)]
-    pub fn site(&self, group: &'static Group, stacks: [Region; 2]) -> Option<&'static Site> {
-        let key = (ptr::from_ref(group).addr(), stacks);
+    pub fn site(&self, group: &'static Group, [own, shared]: [Region; 2]) -> Option<&'static Site> {
+        let key = (ptr::from_ref(group).addr(), own, shared);
         match self.last.get() {
-            Some((last, site)) if last == key => Some(site),
+            Some(((last, a, b), site)) if last == key.0 && ptr::eq(a, own) && ptr::eq(b, shared) => {
+                Some(site)
+            }
             _ => self.other_site(group, key),
         }
     }
 
     #[inline(never)]
     fn other_site(&self, group: &'static Group, key: Key) -> Option<&'static Site> {
-        let known = self.sites.borrow().get(&key).copied();
+        let known = self.sites.try_borrow().ok()?.get(&key).copied();
         let site = known.or_else(|| {
             discreetly(|| {
                 static MADE: AtomicU32 = AtomicU32::new(1);
                 let next = |number| Some(number + 1).filter(|_| number < blocks::OWNERS);
                 let number = MADE.fetch_update(Relaxed, Relaxed, next).ok()?;
                 let place = SITES.make(number as usize)?;
-                let charges = lock(&books::shared().books).charges(group, key.1);
+                let charges = lock(&books::shared().books).charges(group, [key.1, key.2]);
                 let site: &Site = Box::leak(Box::new(Site { number, group, charges }));
                 place.store(ptr::from_ref(site).cast_mut(), Release);
                 self.sites.borrow_mut().insert(key, site);
