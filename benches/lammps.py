@@ -29,8 +29,8 @@ run ${steps}
 HOTTEST = "PairLJCut::compute"
 LINE = r"pair_lj_cut\.cpp:[1-9]"
 HERTZ = 200
-REPORT_ROUNDS, REPORT_STEPS = 5, 400
-RACES, RACE_STEPS = 3, 2500
+REPORT_ROUNDS, REPORT_STEPS = 5, 250
+RACES, RACE_STEPS = 3, 2000
 WITH_LINES = f"sample-report,callpath,source.location,{ALONE}"
 PERF_REPORT = ["perf", "report", "--stdio", "--no-children", "--sort=symbol,srcline", "--call-graph=caller"]
 

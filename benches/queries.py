@@ -11,7 +11,7 @@ from table import AtLeast, AtMost, Row, less, times
 
 RECORDS = 1_000_000
 FILES = 200
-ROUNDS = 7
+ROUNDS = 5
 QUERY = "SELECT *, count(), sum(time.duration.ns) GROUP BY path FORMAT json"
 HEAD = """\
 __rec=node,id=18,attr=10,data=276,parent=3

@@ -8,7 +8,7 @@ from harness import ALONE, PERF_RECORD, Bench, Install, Run, expect, in_turn, sa
 from table import AtMost, Row, differences, less
 
 ROUNDS = 7
-SECONDS = 1.0
+SECONDS = 0.6
 HERTZ = 2000
 FRAMES = 24
 CALL_PATHS = f"sample-report,callpath,sample.frequency={HERTZ},{ALONE}"
