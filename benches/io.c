@@ -21,7 +21,7 @@ static double ns_per_call(Write *call, int to, int calls) {
 }
 
 int main(int count, char **arguments) {
-    int null = open("/dev/null", O_WRONLY), calls = count > 1 ? atoi(arguments[1]) : 20000;
+    int null = open("/dev/null", O_WRONLY), calls = count > 1 ? atoi(arguments[1]) : 5000;
     double added[ROUNDS], bare[ROUNDS];
     cali_begin_region("writes");
     Write *volatile imported = write, *volatile direct = (Write *)dlsym(RTLD_NEXT, "write");

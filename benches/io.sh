@@ -10,7 +10,7 @@ cd "$folder"
 
 # usage: writes LABEL CONFIG [CALLS]
 writes() {
-    CALI_CONFIG=$2 ./io "${3:-20000}" 2>report |
+    CALI_CONFIG=$2 ./io "${3:-5000}" 2>report |
         awk -v name="$1" '$1 == "added" { printf "  %-52s %6.1f ns, to %.0f ns\n", name, $2, $3 }'
 }
 
@@ -19,4 +19,4 @@ writes 'no config' ''
 writes 'runtime-report' runtime-report
 writes 'runtime-report,io.bytes (target: 60 ns)' runtime-report,io.bytes
 writes 'runtime-report,io.write.bandwidth (target: 60 ns)' runtime-report,io.write.bandwidth
-writes 'event-trace,trace.io' event-trace,trace.io,output=trace.cali 2000
+writes 'event-trace,trace.io' event-trace,trace.io,output=trace.cali 1000
