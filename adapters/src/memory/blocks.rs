@@ -45,13 +45,16 @@ pub fn insert(address: usize, Block { owner, bytes }: Block, mut evict: impl FnM
     if address >> ADDRESS_BITS != 0 {
         return false;
     }
-    if let Some(old) = remove(address) {
-        evict(address, old);
-    }
     if bytes < LARGE_BYTES {
         let Some(place) = SMALL.make(small_index(address)) else { return false };
+        if let Some(old) = small(place.load(Acquire)).or_else(|| look_up_large::<true>(address)) {
+            evict(address, old);
+        }
         place.store(owner << SIZE_BITS | bytes as u32, Release);
         return true;
+    }
+    if let Some(old) = look_up_small::<true>(address) {
+        evict(address, old);
     }
     let Some([tag, size]) = LARGE.make(address / LARGE_BYTES) else { return false };
     let old = tag.load(Acquire) as usize;
@@ -81,14 +84,29 @@ fn look_up<const REMOVES: bool>(address: usize) -> Option<Block> {
     if address >> ADDRESS_BITS != 0 {
         return None;
     }
-    if let Some(place) = SMALL.get(small_index(address))
-        && let word @ 1.. = place.load(Acquire)
-    {
-        if REMOVES {
-            place.store(0, Relaxed);
-        }
-        return Some(Block { owner: word >> SIZE_BITS, bytes: word as usize % LARGE_BYTES });
+    match look_up_small::<REMOVES>(address) {
+        None => look_up_large::<REMOVES>(address),
+        found => found,
     }
+}
+
+#[inline(always)]
+fn small(word: u32) -> Option<Block> {
+    (word != 0).then_some(Block { owner: word >> SIZE_BITS, bytes: word as usize % LARGE_BYTES })
+}
+
+#[inline(always)]
+fn look_up_small<const REMOVES: bool>(address: usize) -> Option<Block> {
+    let place = SMALL.get(small_index(address))?;
+    let block = small(place.load(Acquire))?;
+    if REMOVES {
+        place.store(0, Relaxed);
+    }
+    Some(block)
+}
+
+#[inline(always)]
+fn look_up_large<const REMOVES: bool>(address: usize) -> Option<Block> {
     let [tag, size] = LARGE.get(address / LARGE_BYTES)?;
     let word = tag.load(Acquire) as usize;
     if word == 0 || word % LARGE_BYTES != address % LARGE_BYTES {

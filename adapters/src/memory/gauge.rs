@@ -108,8 +108,8 @@ impl Gauge {
     fn note(&self, bytes: i64) {
         raise(&self.peak, bytes);
         let mut used = self.watched.load(Relaxed);
-        while let Some((peak, _)) = self.watches.get(used.trailing_zeros() as usize) {
-            raise(peak, bytes);
+        while used != 0 {
+            raise(&self.watches[used.trailing_zeros() as usize].0, bytes);
             used &= used - 1;
         }
     }
@@ -227,6 +227,20 @@ impl Hand {
     /// Changes `gauge` by `bytes`.
     #[inline(always)]
     pub fn add(&self, gauge: &'static Gauge, bytes: i64) {
+        // Alone with the gauge, it has no collisions to count, and no shared watch to make up for.
+        let is_alone = gauge.owner.load(Relaxed) == self.number
+            && gauge.others_bytes.load(Relaxed) == 0
+            && gauge.watched.load(Relaxed) >> (WATCHES - 1) == 0;
+        if !is_alone || self.is_keeping.get() {
+            return self.add_among_others(gauge, bytes);
+        }
+        let before = gauge.owners_bytes.load(Relaxed);
+        gauge.owners_bytes.store(before + bytes, Relaxed);
+        gauge.note(before + bytes.max(0));
+    }
+
+    #[inline(never)]
+    fn add_among_others(&self, gauge: &'static Gauge, bytes: i64) {
         let slot = self.slot(gauge);
         if !slot.is_of(gauge) {
             self.turn(slot, gauge);
