@@ -99,9 +99,10 @@ fn blocks_of_a_loop(scene: &Scene) {
     let report =
         scene.shell("CALI_CONFIG=loop-report,io.bytes.written,iteration_interval=2 ./calls loop").success();
     let rows = report.stdout.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
-    let totals: Vec<_> =
+    let mut totals: Vec<_> =
         rows.filter_map(|row| Some((*row.first()?, row.last()?.parse::<u64>().ok()?))).collect();
-    assert_eq!(totals[..3], [("steps", 15), ("0", 3), ("2", 12)], "{}", report.stdout);
+    totals.retain(|&(_, bytes)| bytes > 0);
+    assert_eq!(totals, [("steps", 15), ("0", 3), ("2", 12)], "{}", report.stdout);
 }
 
 fn hooks_that_are_forbidden(scene: &Scene) {
