@@ -236,7 +236,7 @@ fn other_projects_files_have_the_right_values() {
         assert_eq!(channel.counters, [Counters::Libpfm { names }]);
         assert_eq!(channel.reports[0].output, Output::File("memory_load_samples.cali".into()));
         assert!(matches!(&channel.reports[1].view, View::Query(query) if query.ends_with("count DESC")));
-        assert!(warns(&channel, "addr, weight, data_src") && warns(&channel, "`alloc`"));
+        assert!(warns(&channel, "addr, weight, data_src") && channel.systems.memory.is_some());
     }
     if let Some(channel) = sample("topdown_ivybridge.conf", 4) {
         let [Counters::Libpfm { names }] = &channel.counters[..] else { panic!() };
