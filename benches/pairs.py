@@ -107,4 +107,11 @@ def shapes(bench: Bench) -> Iterator[Row]:
         costs = in_turn(ROUNDS, {"plain": partial(run, mode)} | cases)
         ns = {name: [cost.pair_ns for cost in costs[name]] for name in costs}
         for name in cases:
-            yield times(f"Pair, {mode.name}, {name}", ns[name], "a plain pair", ns["plain"], "ns")
+            # The clock calls of each run take out the changes in the host's speed.
+            rounds = zip(costs[name], costs["plain"], strict=True)
+            ratios = [
+                one.pair_ns / one.clocks_ns / (plain.pair_ns / plain.clocks_ns) for one, plain in rounds
+            ]
+            yield Row(
+                f"Pair, {mode.name}, {name}", ns[name], "a plain pair", ns["plain"], "ns", ratios, "times"
+            )

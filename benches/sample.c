@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { FRAME_BYTES = 512, INTERRUPTION_NS = 1000 };
+enum { FRAME_BYTES = 512, INTERRUPTION_NS = 1000, WARM_UP_NS = 200000000 };
 
 static long long read_ns(clockid_t clock) {
     struct timespec now;
@@ -44,6 +44,8 @@ EIGHT(descend_a, descend_b00)
 int main(int argc, char **argv) {
     clockid_t parents_clock;
     if (clock_getcpuclockid(getppid(), &parents_clock) != 0) return 1;
+    /* A profiler's first samples open its files and touch its buffers. */
+    descend_a00(WARM_UP_NS);
     long long parent = read_ns(parents_clock);
     long long process = read_ns(CLOCK_PROCESS_CPUTIME_ID), thread = read_ns(CLOCK_THREAD_CPUTIME_ID);
     long long undisturbed = descend_a00((long long)((argc > 1 ? atof(argv[1]) : 1.0) * 1e9));

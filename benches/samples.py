@@ -11,7 +11,7 @@ ROUNDS = 7
 SECONDS = 0.6
 HERTZ = 2000
 FRAMES = 24
-CALL_PATHS = f"sample-report,callpath,sample.frequency={HERTZ},{ALONE}"
+CONFIG = f"sample-report,sample.frequency={HERTZ},{ALONE}"
 # What Caliper needs for named call paths.
 FEATURES = ("SAMPLER", "LIBUNWIND", "LIBDW")
 
@@ -33,13 +33,11 @@ def expect_samples(name: str, samples: int, seconds: float, frames: int) -> None
     expect(frames >= FRAMES, f"{name} found {frames} of the {FRAMES} frames")
 
 
-def profile(bench: Bench, install: Install, options: str = "", seconds: float = SECONDS) -> Run:
-    run = bench.peak(
-        bench.preloaded(install, CALL_PATHS + options, [bench.build("sample", None), str(seconds)])
-    )
+def profile(bench: Bench, install: Install, options: str = ",callpath", seconds: float = SECONDS) -> Run:
+    run = bench.peak(bench.preloaded(install, CONFIG + options, [bench.build("sample", None), str(seconds)]))
     # Reports shorten the names of deep rows, so the rows from the outermost frame to the innermost are counted.
     chain = run.stderr.partition(" descend_a00")[2].rpartition(" spin")[0]
-    frames = FRAMES if "callpath=false" in options else chain.count("\n")
+    frames = chain.count("\n") if "callpath" in options else FRAMES
     expect_samples(install.name, samples_in(run.stderr), seconds, frames)
     return run
 
@@ -54,7 +52,7 @@ def under_perf(bench: Bench) -> Run:
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    variants = {"with a ring per thread": ",sample.layout=thread", "without call paths": ",callpath=false"}
+    variants = {"with a ring per thread": ",callpath,sample.layout=thread", "without call paths": ""}
     cases = {"plain": partial(bench.run, [bench.build("sample", None), str(SECONDS)])}
     cases |= {name: partial(profile, bench, bench.own, options) for name, options in variants.items()}
     cases |= {it.name: partial(profile, bench, it) for it in bench.installs("call paths", *FEATURES)}
