@@ -81,9 +81,10 @@ impl Cache {
 
     #[inline(always)]
     fn slot(&self, parent: Region, name: impl Name) -> &Cell<Region> {
-        // The parent is known last, so the multiplication does not wait for it.
-        let scattered =
-            name.address().wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (usize::BITS - MOST_SLOTS.ilog2());
+        // The parent is known last, so the multiplication does not wait for it. Either half of the product alone
+        // would crowd the names of some arrays into few slots.
+        let product = name.address() as u128 * 0x9E37_79B9_7F4A_7C15;
+        let scattered = (product as usize >> 32) ^ (product >> 64) as usize;
         self.by_address.at(scattered ^ ptr::from_ref(parent).addr() >> 4)
     }
 

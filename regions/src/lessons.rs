@@ -68,7 +68,7 @@ impl<T: Copy> Lessons<T> {
         let (known, _) = self.slots.at(place).get();
         let rival = Transition(known).place() as usize;
         // Growing leaves copies in slots that are not theirs.
-        if known == 0 || (rival ^ place) % self.slots.len() != 0 {
+        if known == 0 || !(rival ^ place).is_multiple_of(self.slots.len()) {
             self.used.set(self.used.get() + 1);
         } else if rival != place {
             let enough = 2 << (rival ^ place).trailing_zeros();

@@ -33,6 +33,7 @@ pub struct Stat {
 
 impl Stat {
     /// Of one number.
+    #[inline(always)]
     pub fn of(bits: u64) -> Self {
         Self { min: bits, max: bits, sum: bits }
     }
@@ -79,6 +80,11 @@ impl SharedStat {
     #[inline(always)]
     fn get(&self) -> Stat {
         Stat { min: self.0[0].load(Relaxed), max: self.0[1].load(Relaxed), sum: self.0[2].load(Relaxed) }
+    }
+
+    #[inline(never)]
+    fn merge(&self, bits: u64, value_type: ValueType) {
+        self.set(self.get().merged_as(Stat::of(bits), value_type));
     }
 
     #[inline(always)]
@@ -149,8 +155,14 @@ impl Row {
 
     #[inline(always)]
     fn merge(&self, metrics: &[Entry]) {
-        for (Metric { value_type, stat, .. }, entry) in self.metrics.iter().zip(metrics) {
-            stat.set(stat.get().merged_as(Stat::of(entry.bits), *value_type));
+        for index in 0..metrics.len().min(self.metrics.len()) {
+            let (Metric { value_type, stat, .. }, bits) = (&self.metrics[index], metrics[index].bits);
+            let [min, max, sum] = &stat.0;
+            if *value_type == ValueType::UInt && min.load(Relaxed) <= bits && bits <= max.load(Relaxed) {
+                sum.store(sum.load(Relaxed).saturating_add(bits), Relaxed);
+            } else {
+                stat.merge(bits, *value_type);
+            }
         }
     }
 

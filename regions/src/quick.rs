@@ -47,11 +47,13 @@ impl ThreadRegions {
     #[inline(always)]
     pub fn known_end(&self, attr: Attr, name: Option<impl Name>) -> Option<Region> {
         let top = self.timeline.current();
-        let is_named = || match name {
-            Some(name) => name.plainly_names(top),
-            None => true,
-        };
-        (top.attribute() == attr && is_named() && top.parent().is_some()).then_some(top)
+        if top.attribute() != attr || top.parent().is_none() {
+            return None;
+        }
+        match name {
+            Some(name) if !name.plainly_names(top) => None,
+            _ => Some(top),
+        }
     }
 
     /// Does the work of [`Self::move_known`] in the common case, and says whether it did.
@@ -71,14 +73,16 @@ impl ThreadRegions {
     #[inline(always)]
     pub fn begin_quickly<const CALLS: bool>(&self, attr: Attr, name: impl Name) -> bool {
         let reach = if CALLS { Reach::All } else { Reach::One };
-        self.known_begin(attr, name).is_some_and(|region| self.move_quickly(region, false, reach))
+        let Some(region) = self.known_begin(attr, name) else { return false };
+        self.move_quickly(region, false, reach)
     }
 
     /// The same for [`Self::end`].
     #[inline(always)]
     pub fn end_quickly<const CALLS: bool>(&self, attr: Attr, name: Option<impl Name>) -> bool {
         let reach = if CALLS { Reach::All } else { Reach::One };
-        self.known_end(attr, name).is_some_and(|region| self.move_quickly(region, true, reach))
+        let Some(region) = self.known_end(attr, name) else { return false };
+        self.move_quickly(region, true, reach)
     }
 
     /// The same for the begin of the iteration `number`, or without one for the end of an iteration.

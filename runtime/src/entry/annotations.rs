@@ -19,7 +19,10 @@ const ITERATION: &[u8] = calicore_regions::ITERATION.as_bytes();
 pub fn begin(attr: Attr, name: impl Name) {
     if with_thread(
         #[inline(always)]
-        |thread| thread.known_begin(attr, name).map(|region| move_known::<false>(thread, region)),
+        |thread| {
+            move_known::<false>(thread, thread.known_begin(attr, name)?);
+            Some(())
+        },
     )
     .flatten()
     .is_none()
@@ -66,7 +69,10 @@ pub fn enter(attr: Attr, name: impl Name) -> u32 {
 pub fn end(attr: Attr, name: Option<impl Name>) {
     if with_thread(
         #[inline(always)]
-        |thread| thread.known_end(attr, name).map(|region| move_known::<true>(thread, region)),
+        |thread| {
+            move_known::<true>(thread, thread.known_end(attr, name)?);
+            Some(())
+        },
     )
     .flatten()
     .is_none()

@@ -73,12 +73,17 @@ impl Store {
     ) -> bool {
         let Self { meter, tracer, forms, born_ticks, .. } = self;
         let Some(tracer) = tracer else { return meter.repeat(transition, now, amounts) };
-        let times = || {
-            let now = now();
-            (now.saturating_sub(*born_ticks), meter.lap(now))
-        };
         match forms.get(transition) {
-            Some(Some(form)) => tracer.repeat(thread, form, amounts, times),
+            Some(Some(form)) => tracer.repeat(
+                thread,
+                form,
+                amounts,
+                #[inline(always)]
+                || {
+                    let now = now();
+                    (now.saturating_sub(*born_ticks), meter.lap(now))
+                },
+            ),
             Some(None) => true,
             None => false,
         }

@@ -1,5 +1,6 @@
 //! Amounts that come too often for a whole record each, such as the bytes of a write.
 
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use calicore_regions::{Discreet, Entry, Row, ThreadRegions, Transition, clock, keeping_errno};
@@ -11,6 +12,7 @@ use crate::record::trace::Form;
 
 /// Past so many places and kinds, a thread starts to learn them anew.
 const MOST_RECENT: usize = 1 << 16;
+const LATEST: usize = 64;
 
 /// What has happened on a thread, apart from where.
 #[derive(Clone, Copy)]
@@ -23,11 +25,20 @@ pub struct Tally<'a> {
 }
 
 /// Where tallies have gone: one for each kind in each region, with the context that it last had there.
-#[derive(Default)]
 pub struct Recent {
+    /// Contexts and kinds of `places` that have only a row. The store's meter keeps each row.
+    latest: Box<[Option<Latest>; LATEST]>,
     places: HashMap<u128, Place>,
     /// The thread's count at the last tally, for a channel whose keys may be iterations.
     iteration_changes: u64,
+}
+
+type Latest = (Transition, u64, NonNull<Row>);
+
+impl Default for Recent {
+    fn default() -> Self {
+        Self { latest: Box::new([None; LATEST]), places: HashMap::default(), iteration_changes: 0 }
+    }
 }
 
 struct Place {
@@ -58,6 +69,12 @@ impl Recent {
 }
 
 #[inline(always)]
+fn slot(context: Transition, kind: u64) -> usize {
+    ((context.place() << 20 ^ kind).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - LATEST.ilog2()))
+        as usize
+}
+
+#[inline(always)]
 fn key(context: Transition, kind: u64) -> u128 {
     u128::from(context.place()) << 64 | u128::from(kind)
 }
@@ -66,12 +83,13 @@ impl Tap {
     /// Adds to a row, or to the trace, and leaves the time since the last record to the next.
     #[inline(always)]
     pub fn tally(&mut self, thread: &ThreadRegions, tally: Tally<'_>) {
-        if !self.keys_iterations
-            && let Some(store) = &self.store
-            && let Some(Place { row: Some(row), form: None, .. }) =
-                store.recent.find(thread.standstill(), tally.kind)
+        let context = thread.standstill();
+        if let Some(store) = &self.store
+            && let Some((known, kind, row)) = store.recent.latest[slot(context, tally.kind)]
+            && (known == context && kind == tally.kind)
         {
-            return row.add_untimed(tally.metrics);
+            // SAFETY: the store's meter never lets a row go.
+            return unsafe { row.as_ref() }.add_untimed(tally.metrics);
         }
         self.tally_slowly(thread, tally);
     }
@@ -93,7 +111,13 @@ impl Tap {
                 .zip(place.form)
                 .is_none_or(|(tracer, form)| tracer.repeat(thread, form, tally.metrics, times))
         {
-            return place.row.iter().for_each(|row| row.add_untimed(tally.metrics));
+            let Some(row) = place.row.as_deref() else { return };
+            row.add_untimed(tally.metrics);
+            if place.form.is_none() && !self.keys_iterations {
+                store.recent.latest[slot(context, tally.kind)] =
+                    Some((context, tally.kind, NonNull::from(row)));
+            }
+            return;
         }
         keeping_errno(|| self.tally_anew(thread, tally, context));
     }
