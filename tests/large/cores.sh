@@ -49,7 +49,7 @@ done
 options='console=ttyS0 quiet panic=-1 mitigations=off nowatchdog rcupdate.rcu_cpu_stall_suppress=1 tsc=reliable'
 # As an AMD processor, QEMU's has APIC ids of 8 bits, and the kernel takes CPUs of different sockets for neighbours.
 echo "Booting $cpus emulated CPUs"
-timeout --foreground 7200 env LD_PRELOAD="$work/slow_clock.so" qemu-system-x86_64 -accel tcg,thread=multi -M q35,pic=off,hpet=off \
+timeout --foreground 14400 env LD_PRELOAD="$work/slow_clock.so" qemu-system-x86_64 -accel tcg,thread=multi -M q35,pic=off,hpet=off \
     -cpu qemu64,vendor=GenuineIntel,+arat,+x2apic,+rdtscp,+sse4.2,+sse4.1,+ssse3,+popcnt -smp "$cpus,sockets=4,threads=1" \
     -m "$((1024 + 12 * cpus))M" "$@" -device intel-iommu,intremap=on,eim=on \
     -nodefaults -nic none -display none -serial stdio -serial "file:$results/archives" -no-reboot \

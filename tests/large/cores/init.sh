@@ -39,7 +39,7 @@ groups="$clock,topdown-report(topdown.model=/opt/page-faults.toml,topdown.functi
 
 calicore topology -P "$clock" | tee plan
 run clock 1 bound "$clock" calicore run --
-for ranks in 1 "$some" "$cpus"; do
+for ranks in "$cpus" "$some" 1; do
     run faults "$ranks" bound "$faults"
     run groups "$ranks" bound "$groups"
     run faults "$ranks" unbound "$faults"

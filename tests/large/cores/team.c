@@ -9,20 +9,30 @@
 
 #include <caliper/cali.h>
 #include <glob.h>
+#include <signal.h>
 #include <sys/mman.h>
 
-enum { PAGE = 4096, FAULTS = 96, STEPS = 12 };
+enum { PAGE = 4096, FAULTS = 96, STEPS = 5, STEP_NS = 500000 };
 
 static int is_bound, takes_turns, first_cpu, busy[CPU_SETSIZE];
 static volatile const char *pages;
 static pthread_barrier_t gate;
 
-/* Samples come with a timer's interrupt, of which a CPU that the host has set aside gets one for the whole pause. */
+static __thread volatile sig_atomic_t has_rung;
+
+static void ring(int signal) { has_rung = signal; }
+
+/* Samples come with a timer's interrupt, which a busy host delivers late. So each step lasts until one has come. */
 FRAME static void compute(int steps) {
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGUSR1, ._sigev_un._tid = gettid()};
+    timer_t timer;
+    CHECK(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
     for (int step = 0; step < steps; step++) {
-        double end = seconds_on(CLOCK_MONOTONIC) + 0.0002;
-        while (seconds_on(CLOCK_MONOTONIC) < end) churn(3, 20000);
+        has_rung = 0;
+        CHECK(timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = STEP_NS}, NULL) == 0);
+        while (!has_rung) churn(3, 2000);
     }
+    timer_delete(timer);
 }
 
 FRAME static void visit(const char *region, long first_page, int size) {
@@ -83,6 +93,7 @@ int main(int count, char **words) {
     madvise(memory, bytes, MADV_NOHUGEPAGE);
     pages = memory;
 
+    signal(SIGUSR1, ring);
     cali_init();
     pthread_t team[threads];
     for (long index = 1; index < threads; index++) team[index] = spawn(work, (void *)index);
