@@ -153,6 +153,24 @@ impl Row {
         self.count.store(self.count().wrapping_add(1), Relaxed);
     }
 
+    /// The same for a row of one or two unsigned metrics, without a loop.
+    #[inline(always)]
+    pub fn add_amounts(&self, amounts: [u64; 2]) {
+        let add = |index: usize| {
+            if let Some(Metric { stat: shared, .. }) = self.metrics.get(index) {
+                let (Stat { min, max, sum }, amount) = (shared.get(), amounts[index]);
+                shared.set(Stat {
+                    min: min.min(amount),
+                    max: max.max(amount),
+                    sum: sum.saturating_add(amount),
+                });
+            }
+        };
+        add(0);
+        add(1);
+        self.count.store(self.count().wrapping_add(1), Relaxed);
+    }
+
     #[inline(always)]
     fn merge(&self, metrics: &[Entry]) {
         for index in 0..metrics.len().min(self.metrics.len()) {

@@ -139,7 +139,11 @@ impl Watch {
         let (peak, thread) = &gauge.watches[free(used)];
         peak.store(0, Relaxed);
         thread.store(thread_id(), Relaxed);
-        Self { gauge, index: free(used), floor: if since_restart { gauge.peak_bytes() as i64 } else { 0 } }
+        Self {
+            gauge,
+            index: free(used),
+            floor: if since_restart { gauge.peak_bytes() as i64 } else { gauge.bytes() },
+        }
     }
 
     /// The peak since the last call, and the number now. It writes no shared memory unless the gauge has changed.
@@ -236,7 +240,10 @@ impl Hand {
         }
         let before = gauge.owners_bytes.load(Relaxed);
         gauge.owners_bytes.store(before + bytes, Relaxed);
-        gauge.note(before + bytes.max(0));
+        // What it was before a release has been noted, or is a watch's floor.
+        if bytes > 0 {
+            gauge.note(before + bytes);
+        }
     }
 
     #[inline(never)]

@@ -10,6 +10,7 @@ mod messages;
 mod needs;
 mod pool;
 mod readings;
+mod shortcuts;
 mod sums;
 mod tap;
 #[cfg(test)]
@@ -30,7 +31,8 @@ pub use known::{CONTEXT, Known, METRIC, VALUE, known};
 pub use messages::rank;
 pub use needs::Needs;
 pub use pool::{Contents, Pool, Unfinished};
-pub use sums::Sums;
+use shortcuts::Shortcuts;
+pub use shortcuts::{learn_shortcut, take_shortcut};
 pub use tap::{Tally, Tap};
 pub use trace::Decoder;
 
@@ -43,6 +45,7 @@ struct Taps {
     hear_all: bool,
     /// Kept for its memory.
     info: Vec<Entry>,
+    shortcuts: Shortcuts,
 }
 
 /// The [`calicore_regions::Listener`].
@@ -170,7 +173,13 @@ impl Taps {
         let _discreet = Discreet::begin();
         let is_new = guest.is_none() && !thread.is_in_own_region();
         let taps = guest.get_or_insert_with(|| {
-            Box::new(Self { version: u64::MAX, taps: Vec::new(), hear_all: true, info: Vec::new() })
+            Box::new(Self {
+                version: u64::MAX,
+                taps: Vec::new(),
+                hear_all: true,
+                info: Vec::new(),
+                shortcuts: Shortcuts::default(),
+            })
         });
         let taps: &mut Self = taps.downcast_mut().expect("the guest is the listener's alone");
         taps.follow(thread, is_new);

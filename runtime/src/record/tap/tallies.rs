@@ -83,15 +83,18 @@ impl Tap {
     /// Adds to a row, or to the trace, and leaves the time since the last record to the next.
     #[inline(always)]
     pub fn tally(&mut self, thread: &ThreadRegions, tally: Tally<'_>) {
-        let context = thread.standstill();
-        if let Some(store) = &self.store
-            && let Some((known, kind, row)) = store.recent.latest[slot(context, tally.kind)]
-            && (known == context && kind == tally.kind)
-        {
+        if let Some(row) = self.latest_row(thread.standstill(), tally.kind) {
             // SAFETY: the store's meter never lets a row go.
             return unsafe { row.as_ref() }.add_untimed(tally.metrics);
         }
         self.tally_slowly(thread, tally);
+    }
+
+    /// The row of such tallies, if they have come lately and go to nothing else.
+    #[inline(always)]
+    pub fn latest_row(&self, context: Transition, kind: u64) -> Option<NonNull<Row>> {
+        let (known, its_kind, row) = self.store.as_ref()?.recent.latest[slot(context, kind)]?;
+        (known == context && its_kind == kind).then_some(row)
     }
 
     #[inline(never)]

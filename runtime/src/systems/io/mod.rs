@@ -123,16 +123,39 @@ impl Observer for Io {
     }
 
     fn end(&self, call: &Call) {
-        on_thread(|thread| {
-            if interrupted::is_busy(thread) {
-                return interrupted::put_off(call);
-            }
-            keep(thread, call);
-            if interrupted::owed_bytes() > 0 {
-                interrupted::catch_up(&|call| keep(thread, call));
-            }
-        });
+        let is_usual = (call.bytes > 0) & (call.ticks < LONG_TICKS) & (interrupted::owed_bytes() == 0);
+        let repeat = |thread: &ThreadRegions| {
+            record::take_shortcut(
+                thread,
+                shortcut(call, FORMS.load(Relaxed)),
+                [call.bytes, nanoseconds(call.ticks)],
+            )
+        };
+        if !(is_usual && with_thread(repeat) == Some(true)) {
+            end_slowly(call);
+        }
     }
+}
+
+#[cold]
+#[inline(never)]
+fn end_slowly(call: &Call) {
+    on_thread(|thread| {
+        if interrupted::is_busy(thread) {
+            return interrupted::put_off(call);
+        }
+        keep(thread, call);
+        if interrupted::owed_bytes() > 0 {
+            interrupted::catch_up(&|call| keep(thread, call));
+        }
+    });
+}
+
+/// The key of calls like this one.
+#[inline(always)]
+fn shortcut(call: &Call, forms: u8) -> u64 {
+    let volume = call.volume.map_or(io::MAX_VOLUMES, Volume::index) as u64;
+    u64::from(forms) << 48 | (3 * volume + call.operation as u64)
 }
 
 /// Unlike an annotation, this leaves the variables open.
@@ -141,7 +164,6 @@ fn on_thread(work: impl Fn(&ThreadRegions)) {
     guarded(|| with_thread(&work).unwrap_or_else(|| with_new_thread(|| (), &work)));
 }
 
-#[inline(always)]
 fn keep(thread: &ThreadRegions, call: &Call) {
     let forms = FORMS.load(Relaxed);
     if Form::Events.is_among(forms) {
@@ -160,7 +182,10 @@ fn keep(thread: &ThreadRegions, call: &Call) {
     let tally = |form: Form, metrics| {
         let tally =
             Tally { kind: 1 << 56 | (form as u64) << 48 | context.bits, context: &[context], metrics };
-        record::tally(thread, |channel| Form::of(channel) == Some(form), tally);
+        let wants = |channel: &Channel| Form::of(channel) == Some(form);
+        if record::tally(thread, wants, tally) && forms == 1 << form as u8 {
+            record::learn_shortcut(thread, wants, tally.kind, shortcut(call, forms));
+        }
     };
     if Form::Bytes.is_among(forms) && call.bytes > 0 {
         tally(Form::Bytes, &metrics[..1]);
