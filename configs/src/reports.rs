@@ -66,6 +66,10 @@ impl Choice<'_> {
             let warning = "a page cannot be added to, so it is replaced\nhelp: drop output.append";
             channel.warnings.push(warning.to_owned());
         }
+        if self.names_rank() && channel.events.is_some() {
+            // So that a query over the files can tell the ranks apart.
+            channel.mpi.get_or_insert(Mpi { is_idle: true, ..Mpi::default() });
+        }
         channel.reports.push(Report {
             output: output(&values),
             append: self.is_on("output.append") && page.is_none(),
@@ -80,7 +84,13 @@ impl Choice<'_> {
     fn joins_ranks(&self) -> bool {
         let value = |name| self.get(name).map_or("", |given| &given.value);
         !["aggregate_across_ranks", "use.mpi"].into_iter().any(|flag| value(flag) == "false")
-            && !["output", "outdir"].into_iter().any(|name| value(name).contains("%mpi.rank%"))
+            && !self.names_rank()
+    }
+
+    fn names_rank(&self) -> bool {
+        ["output", "outdir"]
+            .into_iter()
+            .any(|name| self.get(name).is_some_and(|given| given.value.contains("%mpi.rank%")))
     }
 
     fn page(&self) -> Page {

@@ -12,7 +12,7 @@ use crate::{By, Catalog, Sampling};
 
 /// The C library's frames above `main` and above a thread's function. Reports leave them out.
 pub const START_UP: &str = "_start,__libc_start_main,__libc_start_main_impl,__libc_start_call_main,\
-                        clone,__clone,clone3,__clone3,start_thread";
+                        clone,__clone,clone3,__clone3,start_thread,libc.so.6+*";
 
 /// Options that mean nothing to a report on stored samples, and may be wrong on another machine.
 const OF_THE_RUN: [&str; 4] = ["output", "output.append", "checkpoint", "sample.event"];

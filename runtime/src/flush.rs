@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use calicore_configs::{Report, View};
+use calicore_configs::{Events, Report, View};
 use calicore_profile::Profile;
 use calicore_query::Query;
 use calicore_regions::{annotated, lock};
@@ -89,9 +89,25 @@ impl Job {
         reports.zip(self.sinks.iter().map(Option::as_ref))
     }
 
-    /// What to say if it lacks annotations altogether.
+    /// What to say if it lacks annotations altogether, or takes none of them.
     pub fn emptiness(&self) -> Option<String> {
         let plan = &self.dump.spec.plan;
+        let is_filtered = |events: &Events| {
+            events.level > 0
+                || events.include.is_some()
+                || events.exclude.is_some()
+                || events.branches.is_some()
+        };
+        if self.is_empty
+            && annotated()
+            && plan.sampling.is_none()
+            && plan.events.as_ref().is_some_and(is_filtered)
+        {
+            return Some(format!(
+                "{} has no records, as its filters take no region\nhelp: check them against the names in an unfiltered report",
+                plan.name
+            ));
+        }
         let is_blank = self.is_empty
             && plan.events.is_some()
             && plan.sampling.is_none()

@@ -156,11 +156,12 @@ static IS_SPAWNED: AtomicBool = AtomicBool::new(false);
 static IS_WRAPPED: AtomicBool = AtomicBool::new(false);
 
 /// Where launchers give the rank.
-const RANKS: [&str; 6] = [
+pub const RANKS: [&str; 7] = [
     "OMPI_COMM_WORLD_RANK",
     "PMI_RANK",
     "PMIX_RANK",
     "MV2_COMM_WORLD_RANK",
+    "PALS_RANKID",
     "SLURM_PROCID",
     "FLUX_TASK_RANK",
 ];

@@ -69,6 +69,12 @@ fn a_long_trace_goes_to_disk_whole_though_the_program_closes_all_descriptors() {
 }
 
 #[test]
+fn a_filter_that_takes_no_region_is_named() {
+    let outcome = scene().shell("CALI_CONFIG=runtime-report,include_regions=b ./script +a -a").success();
+    assert_eq!(outcome.messages(), ["runtime-report has no records, as its filters take no region"]);
+}
+
+#[test]
 fn a_trace_that_stops_when_full_says_how_much_it_lacks() {
     let scene = scene();
     let variables = "CALI_SERVICES_ENABLE=event,timer,trace,recorder CALI_RECORDER_FILENAME=run.cali";

@@ -196,7 +196,11 @@ impl<'a> Placer<'a> {
 fn step(tree: &mut Tree, role: Role, at: NodeIndex, value: &Value) -> NodeIndex {
     let kind = if role == Role::Frame { Kind::Frame } else { Kind::Region };
     let is_outermost_frame = kind == Kind::Frame && tree.node(at).kind == Kind::Region;
-    if is_outermost_frame && START_UP.split(',').any(|name| Some(name) == value.as_str()) {
+    if is_outermost_frame
+        && value
+            .as_str()
+            .is_some_and(|name| START_UP.split(',').any(|member| calicore_query::trims(member, name)))
+    {
         return at;
     }
     let name = intern(tree, value);

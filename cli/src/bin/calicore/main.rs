@@ -17,7 +17,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// A sampling profiler for HPC, with Caliper's interface
+/// A profiler for HPC, with Caliper's interface
 #[derive(Parser)]
 #[command(name = "calicore", version)]
 enum Command {

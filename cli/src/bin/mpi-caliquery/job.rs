@@ -21,17 +21,12 @@ pub enum Job {
 /// The number that a launcher has given this process.
 pub fn launched_rank() -> Option<u32> {
     let number = |name| env::var(name).ok()?.parse().ok();
-    let of_mpi = [
-        "OMPI_COMM_WORLD_RANK",
-        "PMIX_RANK",
-        "PMI_RANK",
-        "MV2_COMM_WORLD_RANK",
-        "PALS_RANKID",
-        "FLUX_TASK_RANK",
-    ];
     // A batch script has SLURM_PROCID too, but no step.
-    let of_slurm = || number("SLURM_STEP_NUM_TASKS").filter(|&tasks| tasks > 1).and(number("SLURM_PROCID"));
-    of_mpi.into_iter().find_map(number).or_else(of_slurm)
+    let is_step = number("SLURM_STEP_NUM_TASKS").is_some_and(|tasks| tasks > 1);
+    calicore_runtime::launch::RANKS
+        .into_iter()
+        .filter(|&name| is_step || name != "SLURM_PROCID")
+        .find_map(number)
 }
 
 /// Starts MPI if there is a launcher, or if the user names a `library`.

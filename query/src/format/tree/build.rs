@@ -7,6 +7,7 @@ use calicore_profile::{AttrId, Context, Entry, NodeId, Properties, Record, Recor
 use foldhash::HashMap;
 
 use crate::ast::{Field, Tree};
+use crate::format::text::trims;
 
 pub(super) const ROOT: usize = 0;
 
@@ -137,7 +138,7 @@ impl Builder<'_> {
     fn step(&mut self, kind: Kind, at: usize, attr: AttrId, value: &Value) -> usize {
         let is_outermost_frame = kind == Kind::Frame && !self.branches[at].is_frame;
         let is_trimmed =
-            || value.as_str().is_some_and(|name| self.options.trim.iter().any(|trim| trim == name));
+            || value.as_str().is_some_and(|name| self.options.trim.iter().any(|trim| trims(trim, name)));
         if self.kinds[attr.index()] != kind || (is_outermost_frame && is_trimmed()) {
             return at;
         }

@@ -118,8 +118,10 @@ fn a_manager_made_after_init(scene: &Scene, run: Run<'_>) {
 fn every_recipe_from_the_environment(scene: &Scene, run: Run<'_>) {
     let config = "runtime-report(rank.stats,region.count),runtime-profile(output=all,region.count),\
                   loop-report(iteration_interval=4,output=loops),spot(timeseries,timeseries.iteration_interval=4,output=spot.cali),\
-                  event-trace(output=trace-%mpi.rank%.cali)";
+                  event-trace(output=trace-%mpi.rank%.cali),runtime-profile(output=own-%mpi.rank%.cali)";
     let outcome = run(&format!("CALI_CONFIG='{config}'"), 3, "init work loop finalize");
+    let own = scene.load("own-2.cali").records;
+    assert_eq!(own.iter().find(|record| record.path() == "main/work").unwrap().number("mpi.rank"), 2.0);
     let [work] = &rows(&outcome.stderr, "work")[..] else { panic!("{outcome:?}") };
     assert_work(work, 3.0, 1.0);
     assert!(

@@ -31,7 +31,7 @@ pub fn text_of(
     let Some(mut summary) = summaries.into_iter().reduce(Summary::merged) else {
         if !config.is_empty() {
             warn(
-                "-P is left out: these files have no summary of a calicore run\nhelp: use cali-query for another view",
+                "-P is left out: these files have no samples that calicore took\nhelp: use cali-query for another view",
             );
         }
         let (query, warning) = fitting_query(profile);
