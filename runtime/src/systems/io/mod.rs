@@ -15,7 +15,7 @@ use calicore_adapters::io::{self, Call, Detail, Observer, Operation, Volume};
 use calicore_configs::Channel;
 use calicore_configs::systems::io::Io as Plan;
 use calicore_profile::Context;
-use calicore_regions::{Entry, ThreadRegions, clock, with_new_thread, with_thread};
+use calicore_regions::{Entry, Node, REGION, ThreadRegions, annotated, clock, with_new_thread, with_thread};
 
 use super::{Rider, System};
 use crate::entry::guarded;
@@ -92,7 +92,13 @@ impl System for Io {
         Some(Box::new(totals::Since::now(plan.systems.io == Some(Plan::Rates))))
     }
 
-    fn complete(&self, feed: &Feed, _: &mut Contents, _: &mut Context, is_outside: bool) {
+    fn complete(&self, feed: &Feed, contents: &mut Contents, _: &mut Context, is_outside: bool) {
+        if feed.spec.plan.systems.io.is_some() && !annotated() {
+            // Reports leave out what is in no region, which here would be everything.
+            let has_bytes = |entry: &Entry| entry.attr.name().to_bytes().starts_with(b"sum#io.bytes.");
+            let rows = contents.rows.iter_mut().filter(|row| row.iter().any(has_bytes));
+            rows.for_each(|row| row.insert(0, Entry { attr: &REGION, ..Entry::path(Node::root()) }));
+        }
         if feed.spec.plan.systems.io.is_some() && !is_outside && interrupted::owed_bytes() > 0 {
             say_once(&format!(
                 "{} bytes that signal handlers wrote in the middle of a measurement are not counted\n\

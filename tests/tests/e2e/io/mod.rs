@@ -122,7 +122,7 @@ fn cpp_streams_are_counted_in_an_unmodified_program() {
     let outcome =
         scene.shell(&format!("calicore run -P {PROFILE},io.filesystems -- ./streams | cat")).success();
     assert_eq!((&*outcome.stdout, &*outcome.stderr), ("1234!\n", ""));
-    assert_eq!(bytes(&scene.load("run.cali"), SUMS), [("", [100_005, 100_005, 0, 6])].into());
+    assert_eq!(bytes(&scene.load("run.cali"), SUMS), [("(no region)", [100_005, 100_005, 0, 6])].into());
 }
 
 #[test]
