@@ -154,10 +154,38 @@ impl<'a> Object<'a> {
         self.defined(name).is_some_and(|symbol| symbol.st_info & 0xf == STT_GNU_IFUNC)
     }
 
+    /// The stub that is the address of `name` for all objects, as this executable has fixed addresses and takes that one.
+    pub fn stand_in(&self, name: &CStr) -> Option<usize> {
+        let symbol = self.find(name, |symbol| symbol.st_shndx == 0 && symbol.st_value != 0)?;
+        Some(self.bias.wrapping_add(symbol.st_value as usize))
+    }
+
+    /// The words that the loader makes read-only after it has bound them.
+    pub fn protected_words(&self) -> impl Iterator<Item = Import<'a>> {
+        let words = self.ranges(PT_GNU_RELRO, 0).flat_map(|range| range.step_by(size_of::<usize>()));
+        words.filter_map(|address| self.slot(c"", address))
+    }
+
+    /// The slots of `caliper/wrap/malloc.c`, if that is linked in.
+    pub fn wrapped(&self) -> impl Iterator<Item = Import<'a>> {
+        let pairs = self.defined(c"calicore_wrapped").map_or(0..0, |symbol| {
+            let start = self.bias.wrapping_add(symbol.st_value as usize);
+            start..start.saturating_add(symbol.st_size as usize)
+        });
+        pairs.step_by(size_of::<[usize; 2]>()).filter_map(|pair| {
+            let name = self.array::<usize>(pair, 1)?[0];
+            let name = self.array::<u8>(name, (self.segment_of(name)?.end - name).min(256))?;
+            self.slot(CStr::from_bytes_until_nul(name).ok()?, pair + size_of::<usize>())
+        })
+    }
+
     fn defined(&self, name: &CStr) -> Option<&'a Elf64_Sym> {
+        self.find(name, |symbol| symbol.st_shndx != 0)
+    }
+
+    fn find(&self, name: &CStr, chosen: fn(&Elf64_Sym) -> bool) -> Option<&'a Elf64_Sym> {
         let defined = |index: u32| {
-            self.symbol(index as usize)
-                .filter(|symbol| symbol.st_shndx != 0 && self.name(symbol) == Some(name))
+            self.symbol(index as usize).filter(|symbol| chosen(symbol) && self.name(symbol) == Some(name))
         };
         let word = |start: usize, index: u32| Some(self.array::<u32>(start + 4 * index as usize, 1)?[0]);
         if let Some(table) = self.address(DT_GNU_HASH) {

@@ -2,8 +2,8 @@
 //!
 //! [`install`] points the import slots of all objects at our functions, the C library's own slots among them. A slot
 //! changes only if it leads to the first definition of its name, and our function passes the call on to that one, be
-//! it a replacement allocator's or another tool's. Nothing is ever put back. Our own object and the loader stay as
-//! they are, and so do pointers that the program has already copied or gets from `dlsym`.
+//! it a replacement allocator's or another tool's. Nothing is ever put back. Our own object and the loader pass the
+//! hooks by, and so do pointers that the program has already copied or gets from `dlsym`.
 
 mod later;
 mod scan;
@@ -29,13 +29,19 @@ pub struct Next {
     address: AtomicPtr<()>,
     /// Whether a second object defines the name, so that callers may differ in what they reach.
     is_contested: AtomicBool,
+    /// Whether its object came with the program. A later one may be hidden from others, and be unloaded.
+    is_early: AtomicBool,
 }
 
 impl Next {
     /// One that is not found yet.
     #[allow(clippy::new_without_default, reason = "it is only of use in a static")]
     pub const fn new() -> Self {
-        Self { address: AtomicPtr::new(ptr::null_mut()), is_contested: AtomicBool::new(false) }
+        Self {
+            address: AtomicPtr::new(ptr::null_mut()),
+            is_contested: AtomicBool::new(false),
+            is_early: AtomicBool::new(false),
+        }
     }
 
     /// Null while no object defines the name. It is set before the hook can be called.
@@ -55,7 +61,8 @@ impl Next {
         unsafe { transmute_copy(&self.address()) }
     }
 
-    fn set(&self, address: usize, is_contested: bool) {
+    fn set(&self, address: usize, is_contested: bool, is_early: bool) {
+        self.is_early.store(is_early, Relaxed);
         self.is_contested.store(is_contested, Relaxed);
         self.address.store(ptr::with_exposed_provenance_mut(address), Release);
     }

@@ -2,6 +2,7 @@
 
 use std::mem::MaybeUninit;
 use std::panic::catch_unwind;
+use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
@@ -49,9 +50,14 @@ fn look() -> Option<bool> {
         let has_moved = UNLOADS.swap(unloaded, Relaxed) != unloaded;
         let done = OBJECTS_DONE.swap(count, Relaxed);
         let fresh = &objects[if has_new_hooks || has_moved { 0 } else { done.min(count) }..];
-        hooks.iter().for_each(|hook| find_next(hook, objects));
+        let is_system = |object| is_loader(object) || object.definition(c"__libc_start_main").is_some();
+        let early = &objects[..objects.iter().rposition(is_system).map_or(0, |index| index + 1)];
+        hooks.iter().for_each(|hook| find_next(hook, objects, early));
         let found = hooks.into_iter().filter(|hook| !hook.next.address().is_null());
         let by_name = found.map(|hook| (hook.name.to_bytes(), hook)).collect();
+        if has_new_hooks {
+            pass_stand_ins_by(objects, &by_name);
+        }
         fresh.iter().filter(|object| !is_loader(object)).for_each(|object| rebind(object, &by_name));
         LOADS.store(loads, Relaxed);
         true
@@ -64,7 +70,7 @@ fn is_loader(object: &Object<'_>) -> bool {
 }
 
 /// Objects are listed in the order in which the loader searches them.
-fn find_next(hook: &Hook, objects: &[Object<'_>]) {
+fn find_next(hook: &Hook, objects: &[Object<'_>], early: &[Object<'_>]) {
     let mut definers = objects.iter().filter(|object| object.definition(hook.name).is_some());
     let first = definers.next().filter(|object| !object.is_indirect(hook.name));
     // Before version 2.34, the parts of glibc repeat each other's functions.
@@ -73,7 +79,25 @@ fn find_next(hook: &Hook, objects: &[Object<'_>]) {
     };
     let is_contested = !first.is_some_and(is_twin) && definers.any(|object| !is_twin(object));
     if let Some(address) = first.and_then(|object| object.definition(hook.name)) {
-        hook.next.set(address, is_contested);
+        let is_early = first.is_some_and(|first| early.as_ptr_range().contains(&ptr::from_ref(first)));
+        hook.next.set(address, is_contested, is_early);
+    }
+}
+
+/// A stand-in leads through the executable's slot, and would bring the loader's calls and our own to the hook.
+fn pass_stand_ins_by(objects: &[Object<'_>], hooks: &HashMap<&[u8], &Hook>) {
+    let Some((program, libraries)) = objects.split_first() else { return };
+    let detour = |hook: &&Hook| Some((program.stand_in(hook.name)?, hook.next.address().addr()));
+    let detours: Vec<_> = hooks.values().filter_map(detour).collect();
+    for object in
+        libraries.iter().filter(|object| !detours.is_empty() && (is_loader(object) || is_ours(object)))
+    {
+        for slot in object.protected_words() {
+            let bound = word(&slot).load(Relaxed);
+            if let Some(&(_, next)) = detours.iter().find(|&&(stand_in, _)| stand_in == bound) {
+                replace(object, &slot, bound, next);
+            }
+        }
     }
 }
 
@@ -82,12 +106,15 @@ fn rebind(object: &Object<'_>, hooks: &HashMap<&[u8], &Hook>) {
     if is_ours && !object.path.is_empty() {
         return;
     }
-    for import in object.references() {
+    for import in object.references().chain(object.wrapped()) {
         let Some(hook) = hooks.get(import.name.to_bytes()) else { continue };
         let (bound, next) = (word(&import).load(Relaxed), hook.next.address().addr());
-        // Where an unbound slot will lead is known unless its object has a search order of its own.
+        // Where an unbound slot will lead is known if there is one definition, or one that all objects search first.
         let is_unbound = import.is_lazy && object.segment_of(bound).is_some();
-        let is_certain = || !hook.next.is_contested.load(Relaxed) || !later::may_bind_deeply(object);
+        let is_certain = || {
+            !hook.next.is_contested.load(Relaxed)
+                || hook.next.is_early.load(Relaxed) && !later::may_bind_deeply(object)
+        };
         let leads_to_next = bound == next || is_unbound && bound != hook.ours.addr() && is_certain();
         if leads_to_next
             && (!is_ours || hook.takes_own_executable)

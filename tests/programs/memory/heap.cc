@@ -18,7 +18,7 @@
 #define CHECK(condition) ((condition) ? (void)0 : (fprintf(stderr, "line %d\n", __LINE__), _exit(1)))
 
 static volatile size_t too_much = size_t(1) << 60;
-static void *volatile sink;
+static thread_local void *volatile sink;
 static pthread_barrier_t barrier;
 
 // The compiler must not leave the call out.

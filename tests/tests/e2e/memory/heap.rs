@@ -7,8 +7,15 @@ use super::{COLUMNS, STATS, table, tables};
 #[test]
 fn counts_are_exact_under_any_allocator_and_pages_follow_the_kernel() {
     let scene = Scene::new();
-    scene.compile("c++", "memory/heap.cc", "-std=c++17 -O1 -o heap");
-    scene.compile("cc", "memory/allocator.c", "-fno-builtin -fPIC -shared -o allocator.so");
+    scene.compile("c++", "memory/heap.cc", "-std=c++17 -O1 -c -o heap.o");
+    scene.compile("cc", "memory/allocator.c", "-fno-builtin -fPIC -c -o allocator.o");
+    let links = format!(
+        "P='{}'; W=$P/include/caliper/wrap; link() {{ c++ \"$@\" -pthread -L$P/lib -Wl,-rpath,$P/lib -lcaliper; }}
+         link -o heap heap.o && cc -shared -o allocator.so allocator.o && ar rc allocator.a allocator.o &&
+         link -o wrapped heap.o -Wall -Wextra -Werror -x c++ $W/malloc.c -x none @$W/malloc.flags allocator.a",
+        prefix().display()
+    );
+    scene.shell(&links).success();
     let expected = table(&[
         ("malloc", &[3_000_512, 3_000_512, 4, 750_128, 3_000_000]),
         ("calloc", &[77, 77, 1, 77, 77]),
@@ -34,6 +41,10 @@ fn counts_are_exact_under_any_allocator_and_pages_follow_the_kernel() {
         assert_eq!(tables(&run.stdout, &COLUMNS), std::slice::from_ref(&expected), "{preload}{more}");
     }
 
+    let run = scene.shell(&format!("./wrapped && CALI_CONFIG='{STATS}' ./wrapped")).success();
+    assert_eq!(tables(&run.stdout, &COLUMNS), [expected], "{run:?}");
+    plugins_keep_their_operators_and_the_loader_does_not_count(&scene);
+
     let run = scene.shell("CALI_CONFIG=runtime-report,mem.highwatermark ./heap").success();
     let row = run.stderr.lines().find(|line| line.starts_with("malloc ")).unwrap_or_default();
     assert!(run.stderr.contains("Mem HWM MB") && row.trim().ends_with(" 3.000512"), "{run:?}");
@@ -52,6 +63,14 @@ fn counts_are_exact_under_any_allocator_and_pages_follow_the_kernel() {
     assert!(growth("before", "mapped", 0) >= 4096 && growth("before", "mapped", 2) >= 4096, "{pages:?}");
     assert!(growth("before", "mapped", 1) < 1024, "{pages:?}");
     assert!((3072..5120).contains(&growth("mapped", "touched", 1)), "{pages:?}");
+}
+
+fn plugins_keep_their_operators_and_the_loader_does_not_count(scene: &Scene) {
+    scene.compile("cc", "memory/plugins.c", "-DPLUGIN -fPIC -shared -Wl,-z,lazy -o plugin.so -lstdc++");
+    scene.compile("cc", "memory/plugins.c", "-fno-pie -no-pie -o host -ldl");
+    let run = scene.shell(&format!("CALI_CONFIG='{STATS}' ./host")).success();
+    let found = &tables(&run.stdout, &COLUMNS)[0];
+    assert_eq!((&found["load"][..], &found["use"][1..]), (&[7, 7, 1, 7, 7][..], &[10, 2, 10, 10][..]));
 }
 
 #[test]
