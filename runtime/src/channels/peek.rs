@@ -52,10 +52,13 @@ fn has_news(live: &Live, place: Place) -> bool {
             || timelines().iter().any(|(_, own)| own.current().is_in_region())
     };
     let measures_cpu = live.plan().sampling.is_some() || counting::has_report(live.plan());
+    // Without regions the heap makes no records, and still has its row.
+    let counts_heap = live.plan().systems.memory.is_some_and(|memory| memory.heap && memory.stats)
+        && (live.feed.started.is_some() && !annotated());
     let is_helper =
         || place.is_descendant && (place.is_forked || !annotated()) && cpu_seconds() < HELPER_SECONDS;
     live.feed.pool.progress() != live.flushed_at.unwrap_or(0)
-        || (measures_cpu && !is_helper())
+        || ((measures_cpu || counts_heap) && !is_helper())
         || (live.feed.started.is_some() && live.plan().events.is_some() && !place.is_forked && is_in_region())
 }
 
