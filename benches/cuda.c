@@ -7,7 +7,7 @@
 #include "../tests/programs/cuda/stand_in.h"
 #include "rounds.h"
 
-enum { LAUNCHES = 20000 };
+enum { LAUNCHES = 2000 };
 
 int main(void) {
     double ns[ROUNDS];

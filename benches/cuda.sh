@@ -17,7 +17,7 @@ cc -O2 -g -Wall -Wextra -Werror benches/cuda.c -o "$folder/cuda" -L"$folder" -lc
     -I"$stage/include" -L"$stage/lib" -Wl,-rpath,"$stage/lib" -lcaliper
 cd "$folder"
 
-echo 'A launch in the stand-in for CUPTI, and the most memory over 820,000 of them'
+echo 'A launch in the stand-in for CUPTI, and the most memory over 82,000 of them'
 for config in '' runtime-report runtime-report,profile.cuda runtime-report,cuda.gputime cuda-activity-report; do
     LD_LIBRARY_PATH=$folder CALI_CONFIG=$config ./cuda 2>report |
         awk -v name="${config:-no config}" '{ printf "  %-44s %5d ns %4d MiB\n", name, $1, $2 }'

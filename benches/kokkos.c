@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-enum { CALLS = 50000 };
+enum { CALLS = 10000 };
 
 void kokkosp_init_library(int, uint64_t, uint32_t, void *);
 void kokkosp_begin_parallel_for(const char *, uint32_t, uint64_t *);

@@ -6,7 +6,7 @@
 
 #include "rounds.h"
 
-enum { REPEATS = 500 };
+enum { REPEATS = 200 };
 
 static volatile int sink;
 

@@ -17,7 +17,7 @@ run() {
     label=$1
     shift
     # Two spinning threads that share a core would take minutes.
-    env "$@" timeout 2.5 ./openmp 2>report | awk -v name="$label" '
+    env "$@" timeout 1 ./openmp 2>report | awk -v name="$label" '
         function shown(ns) { return ns == "" ? "(no idle cores)" : ns " ns" }
         { one = $1; two = $2 }
         END { printf "  %-44s %16s %16s\n", name, shown(one), shown(two) }'

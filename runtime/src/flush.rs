@@ -18,6 +18,7 @@ use crate::record::PUBLISHED;
 use crate::sampled::Sampled;
 use crate::saved::Showing;
 use crate::sink::Sink;
+use crate::systems::{cuda, kokkos, openmp};
 use crate::{counting, launch, pages, ranks, survival};
 
 /// A descendant that used less CPU time than this, and has no regions, is a helper and stays silent.
@@ -112,11 +113,13 @@ impl Job {
             && plan.events.is_some()
             && plan.sampling.is_none()
             && !annotated()
+            && !(cuda::is_refused(plan) || kokkos::is_refused(plan) || openmp::is_refused(plan))
             && plan.systems.memory.is_none_or(|memory| !memory.stats)
             && !counting::has_report(plan)
             && self.dump.spec.counting.is_empty();
         let help = match &plan.mpi {
             Some(mpi) if mpi.is_idle => "CALI_MPI_WHITELIST=all times MPI's calls",
+            _ if plan.systems.cuda.is_some_and(|cuda| !cuda.runtime) => "cuda-activity-report needs none",
             _ if launch::WORLD.get().is_some() => "mpi-report and callpath-sample-report need none",
             _ => "callpath-sample-report needs none",
         };

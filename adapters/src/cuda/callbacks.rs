@@ -23,7 +23,7 @@ pub struct Call<'a> {
     pub api: Api,
     /// The function's.
     pub name: &'a [u8],
-    /// The kernel's symbol, if it launches one.
+    /// The kernel's symbol, if it launches one. It is empty at the end, and unless symbols are asked for.
     pub symbol: Option<&'a [u8]>,
     /// The number that its work will bear, if it may give the GPU work that is being recorded.
     pub launch: Option<u64>,
@@ -115,15 +115,22 @@ pub unsafe extern "C" fn hear(_: Handle, domain: u32, id: u32, data: *const c_vo
 unsafe fn hear_call(cupti: &Cupti, api: Api, id: u32, data: &abi::CallbackData) {
     let role = cupti.roles[api as usize].get(id as usize).copied().unwrap_or(Role::None);
     let launches = role.kinds() & cupti.kinds.load(Relaxed) != 0;
+    let is_begin = data.site == abi::API_ENTER;
+    // CUDA 11 has left wild pointers there, so it is read no more than must be.
+    let symbol =
+        if is_begin && cupti.reads_symbols.load(Relaxed) { data.symbol_name } else { std::ptr::null() };
     let call = Call {
         api,
         // SAFETY: the function's name is a constant.
         name: unsafe { text(data.function_name) },
         // SAFETY: the symbol is valid in the launch of a kernel.
-        symbol: (role == Role::LaunchesKernel).then(|| unsafe { text(data.symbol_name) }),
+        symbol: (role == Role::LaunchesKernel).then(|| unsafe { text(symbol) }),
         launch: launches.then_some(data.correlation.into()),
     };
-    if data.site == abi::API_ENTER {
+    if is_begin {
+        if launches && !cupti.may_have_work.load(Relaxed) {
+            cupti.may_have_work.store(true, Relaxed);
+        }
         if role == Role::EndsContext {
             cupti.observer.aside(&mut || cupti.flush(Flush::Finished));
         }

@@ -1,12 +1,13 @@
 //! Finds CUPTI, and refuses a version whose records we have not checked.
 
-use std::ffi::{CStr, CString, OsStr, c_char, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr;
 
 use super::abi;
 use crate::loaded::with_objects;
+use crate::tools::library::Library as File;
 
 const VARIABLE: &str = "CALICORE_CUPTI";
 const NAMES: [&str; 5] =
@@ -45,21 +46,18 @@ impl Library {
     /// It stays loaded for good.
     pub fn load() -> Result<Self, String> {
         // Without a driver, some releases of CUPTI crash.
-        open(Path::new("libcuda.so.1")).map_err(|error| {
+        File::open("libcuda.so.1".as_ref()).map_err(|error| {
             format!(
                 "there is no NVIDIA driver ({error})\n\
                  help: run on a node with a GPU, and in a container pass the driver in"
             )
         })?;
-        let (handle, path) = find()?;
+        let (file, path) = find()?;
         let another = format!("help: set {VARIABLE} to the libcupti.so of {}", abi::CHECKED_RELEASES);
         macro_rules! function {
             ($name:literal) => {{
-                // SAFETY: the handle is open, and the name is terminated.
-                let address = unsafe { libc::dlsym(handle, $name.as_ptr()) };
-                if address.is_null() {
-                    return Err(format!("{path} has no {}\n{another}", $name.to_string_lossy()));
-                }
+                let lacks = |_| format!("{path} has no {}\n{another}", $name.to_string_lossy());
+                let address = file.address($name).map_err(lacks)?;
                 // SAFETY: each type is that of the function in NVIDIA's headers.
                 #[allow(clippy::missing_transmute_annotations, reason = "the field has the type")]
                 unsafe {
@@ -125,8 +123,8 @@ impl Library {
     }
 }
 
-fn find() -> Result<(Handle, String), String> {
-    let opened = |path: PathBuf| Ok::<_, String>((open(&path)?, path.display().to_string()));
+fn find() -> Result<(File, String), String> {
+    let opened = |path: PathBuf| Ok::<_, String>((File::open(path.as_os_str())?, path.display().to_string()));
     let named_in = |folder: &Path| NAMES.map(|name| folder.join(name));
     if let Some(given) = folder_from(VARIABLE) {
         let file = named_in(&given).into_iter().find(|file| file.exists()).unwrap_or(given);
@@ -162,17 +160,4 @@ fn holder_of(name: &CStr) -> Option<PathBuf> {
             all.iter().find(|object| !object.path.is_empty() && object.definition(name).is_some())?;
         Some(OsStr::from_bytes(holder.path.to_bytes()).into())
     })?
-}
-
-fn open(path: &Path) -> Result<Handle, String> {
-    let name = CString::new(path.as_os_str().as_bytes()).map_err(|error| error.to_string())?;
-    // SAFETY: the name is terminated, and the error is copied before the loader is called again.
-    unsafe {
-        let handle = libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_LOCAL);
-        if handle.is_null() {
-            Err(String::from_utf8_lossy(super::text(libc::dlerror())).into())
-        } else {
-            Ok(handle)
-        }
-    }
 }

@@ -46,6 +46,8 @@ pub trait Observer: Sync {
 pub struct Interest {
     /// All calls, by [`Api`].
     pub calls: [bool; 2],
+    /// The kernel's symbol at each launch.
+    pub symbols: bool,
     /// Waits for a stream or a context.
     pub syncs: bool,
     /// Contexts and streams that are created and destroyed.
@@ -80,7 +82,10 @@ pub struct Cupti {
     /// A bit for each domain that is enabled, and for each kind of record.
     domains: AtomicU32,
     kinds: AtomicU32,
+    reads_symbols: AtomicBool,
     has_lent_buffers: AtomicBool,
+    /// Whether a recorded launch has begun. Until one has, our exit handler may come after CUDA's.
+    may_have_work: AtomicBool,
     /// Whether CUDA's exit handlers have begun, or CUPTI has failed. It is then called no more.
     is_closed: AtomicBool,
 }
@@ -115,6 +120,7 @@ impl Cupti {
     ///
     /// Callbacks stay enabled: a call that another thread is in would never end.
     pub fn follow(&self, interest: Interest) {
+        self.reads_symbols.store(interest.symbols, Relaxed);
         if !self.is_closed() {
             self.complain(self.listen(interest).and(self.record(interest)));
         }
@@ -122,7 +128,7 @@ impl Cupti {
 
     /// Delivers records, on this thread or on CUPTI's, before it returns. Not for the callback of an [`Event`].
     pub fn flush(&self, flush: Flush) {
-        if self.is_closed() || !self.has_lent_buffers.load(Relaxed) {
+        if self.is_closed() || !self.may_have_work.load(Relaxed) {
             return;
         }
         let flag = if flush == Flush::Forced { abi::ACTIVITY_FLAG_FLUSH_FORCED } else { 0 };
@@ -160,9 +166,20 @@ impl Cupti {
         };
         let roles =
             API_DOMAINS.map(|domain| (0..abi::CALLBACK_IDS as u32).map(|id| role(domain, id)).collect());
-        let (domains, kinds, has_lent_buffers, is_closed) = Default::default();
+        let (domains, kinds, reads_symbols, has_lent_buffers, may_have_work, is_closed) = Default::default();
         let subscriber = subscriber.expose_provenance();
-        Ok(Self { library, subscriber, observer, roles, domains, kinds, has_lent_buffers, is_closed })
+        Ok(Self {
+            library,
+            subscriber,
+            observer,
+            roles,
+            domains,
+            kinds,
+            reads_symbols,
+            has_lent_buffers,
+            may_have_work,
+            is_closed,
+        })
     }
 
     fn subscriber(&self) -> Handle {

@@ -4,6 +4,7 @@ use std::ffi::{CStr, CString, c_char, c_uint, c_void};
 use std::os::unix::ffi::OsStrExt;
 
 use crate::loaded::{Object, any_object, is_defined};
+use crate::tools::library::take_error;
 
 const START_TOOL: &CStr = c"ompt_start_tool";
 /// LLVM's runtime and its relatives define it, and GNU's does not.
@@ -76,8 +77,7 @@ impl Request {
 /// Keeps a failure of ours from the program's next `dlerror`.
 fn checked(result: *mut c_void) -> Option<*mut c_void> {
     if result.is_null() {
-        // SAFETY: the call has no preconditions.
-        unsafe { libc::dlerror() };
+        take_error();
     }
     (!result.is_null()).then_some(result)
 }

@@ -1,4 +1,4 @@
-//! Loads a tool's library for good.
+//! Loads a tool's library, or CUPTI, for good.
 
 use std::ffi::{CStr, CString, OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;

@@ -3,7 +3,7 @@
 //! A tool is loaded once, and stays. Its functions may lock, allocate and write.
 
 mod itt;
-mod library;
+pub(crate) mod library;
 mod nvtx;
 mod roctx;
 

@@ -104,6 +104,10 @@ static void fail(void) {
     gpu_fail();
 }
 
+static void idle(void) { IN("setup", gpu_create_stream()); }
+
+static void bare(void) { gpu_launch("norm", 5 * MS), gpu_launch_by_driver("gemm", 2 * MS), gpu_synchronize(0); }
+
 static void series(void) {
     CALI_MARK_LOOP_BEGIN(loop, "steps");
     for (int step = 0; step < 4; step++) {
@@ -136,6 +140,8 @@ int main(int argc, char **argv) {
     SCENE(manage);
     SCENE(crash);
     SCENE(fail);
+    SCENE(idle);
+    SCENE(bare);
     SCENE(series);
 #ifdef WITH_MPI
     SCENE(ranks);

@@ -58,7 +58,7 @@ static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static Record *queue;
 /* The first `ended` of the queue have ended. */
 static size_t queued, room, ended, flushes, flushed;
-static int is_forced, is_down, domains[8], callbacks[FUNCTIONS], kinds[64];
+static int is_forced, is_down, has_symbols, domains[8], callbacks[FUNCTIONS], kinds[64];
 static pid_t owner;
 static CUpti_CallbackFunc subscriber;
 static CUpti_BuffersCallbackRequestFunc request;
@@ -140,7 +140,8 @@ static void tell(CUpti_CallbackDomain domain, uint32_t id, const void *data) {
 
 static uint32_t call(int function, CUpti_ApiCallbackSite site, uint32_t id, const char *symbol) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    /* The symbol is valid only in a launch. */
+    /* The symbol is valid only as a launch begins, and as in CUDA 11 not always then. */
+    if (!has_symbols || site == CUPTI_API_EXIT) symbol = NULL;
     CUpti_CallbackData data = {.callbackSite = site, .functionName = functions[function].name,
                                .symbolName = symbol ? symbol : (const char *)1, .correlationId = id};
     if (domains[functions[function].domain] || callbacks[function])
@@ -263,6 +264,7 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **text) {
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data) {
     if (subscriber || getenv("STAND_IN_TAKEN")) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    has_symbols = getenv("CALI_CUPTI_RECORD_SYMBOL") != NULL;
     pthread_t worker;
     pthread_create(&worker, NULL, work, NULL);
     subscriber = callback, owner = getpid(), *handle = (CUpti_SubscriberHandle)&subscriber;

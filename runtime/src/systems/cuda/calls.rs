@@ -11,18 +11,17 @@ use super::names::names;
 use super::{IS_FORKED, plan};
 use crate::entry::{discreetly, guarded};
 use crate::log::{say_for_host, say_once};
-use crate::record;
+use crate::record::{self, Tap};
+use crate::systems::openmp::narrow;
 
 /// How many records are settled before a launch may have the lock.
 const BATCH: usize = 256;
 
 /// What some running channel asks for. The calls are by `Api`.
 static WANTS_CALLS: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
-static WANTS_SYMBOLS: AtomicBool = AtomicBool::new(false);
 
-pub fn follow(interest: Interest, wants_symbols: bool) {
+pub fn follow(interest: Interest) {
     WANTS_CALLS.iter().zip(interest.calls).for_each(|(wants, now)| wants.store(now, Relaxed));
-    WANTS_SYMBOLS.store(wants_symbols, Relaxed);
 }
 
 pub struct Listener;
@@ -33,7 +32,7 @@ impl Observer for Listener {
         let Some(names) = names().filter(|_| is_region || call.launch.is_some()) else { return };
         on_thread(|thread| {
             if is_region {
-                if let Some(symbol) = call.symbol.filter(|_| WANTS_SYMBOLS.load(Relaxed)) {
+                if let Some(symbol) = call.symbol.filter(|symbol| !symbol.is_empty()) {
                     let name = in_book(|book| book.kernel(symbol)).flatten();
                     thread.begin_value(names.symbol, name.map_or(Datum::Text(symbol), |name| name.datum()));
                 }
@@ -121,7 +120,13 @@ fn note_launch(thread: &ThreadRegions, number: u64) {
     }
     let mut contexts = Vec::new();
     let wants = |channel: &Channel| plan(channel).takes_work();
-    if record::contexts(thread, wants, |id, context| contexts.push((id, context.to_vec()))) {
+    let keep = |tap: &mut Tap| {
+        let mut context = tap.context(thread).to_vec();
+        if narrow(tap, &mut context) {
+            contexts.push((tap.id(), context));
+        }
+    };
+    if record::with_running(thread, wants, keep) {
         let is_late = matches!(Cupti::started(), Some(Ok(cupti)) if cupti.is_closed());
         let _ignored = Ignored::begin();
         with_book(|book| book.launch(number, contexts, is_late));

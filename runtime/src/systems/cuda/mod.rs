@@ -47,6 +47,7 @@ impl System for Cuda {
         };
         let interest = Interest {
             calls: [any(|plan| plan.runtime), any(|plan| plan.driver)],
+            symbols: any(|plan| plan.symbols),
             syncs: any(|plan| plan.syncs),
             resources: any(|plan| plan.resources),
             kernels: any(|plan| plan.kernels),
@@ -57,7 +58,7 @@ impl System for Cuda {
         if !is_forked {
             with_book(|book| book.follow(started));
         }
-        calls::follow(interest, any(|plan| plan.symbols));
+        calls::follow(interest);
         cupti.follow(interest);
     }
 
@@ -103,6 +104,11 @@ impl System for Cuda {
             say_losses(state, is_series(&feed.spec));
         }
     }
+}
+
+/// Whether a message has said that `channel` gets nothing of CUDA.
+pub(crate) fn is_refused(channel: &Channel) -> bool {
+    channel.systems.cuda.is_some() && matches!(Cupti::started(), Some(Err(_)))
 }
 
 /// What `channel` asks for, which may be nothing.

@@ -12,6 +12,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use calicore_adapters::kokkos::{given_tool, offer_library, own_library};
+use calicore_configs::Channel;
 use calicore_profile::{Context, ValueType};
 use calicore_regions::{Attr, Name, REGION};
 
@@ -22,6 +23,8 @@ use crate::{entry, launch};
 
 /// Whether Kokkos has loaded this library as its tool.
 static IS_ATTACHED: AtomicBool = AtomicBool::new(false);
+/// Whether a message has said that it has not.
+static IS_SAID: AtomicBool = AtomicBool::new(false);
 /// What the running channels ask for.
 static MAKES_REGIONS: AtomicBool = AtomicBool::new(false);
 static IS_ASYNCHRONOUS: AtomicBool = AtomicBool::new(false);
@@ -55,15 +58,19 @@ impl System for Kokkos {
     }
 
     fn complete(&self, feed: &Feed, _: &mut Contents, _: &mut Context, is_outside: bool) {
-        static SAID: AtomicBool = AtomicBool::new(false);
         if feed.spec.plan.systems.kokkos.is_none() || is_outside || IS_ATTACHED.load(Relaxed) {
             return;
         }
         let is_helper = launch::is_descendant() && feed.pool.progress() == 0;
-        if !is_helper && !SAID.swap(true, Relaxed) {
+        if !is_helper && !IS_SAID.swap(true, Relaxed) {
             say_for_host(&why_unattached());
         }
     }
+}
+
+/// Whether a message has said that `plan` gets nothing of Kokkos.
+pub(crate) fn is_refused(plan: &Channel) -> bool {
+    plan.systems.kokkos.is_some() && IS_SAID.load(Relaxed)
 }
 
 fn is_preloaded() -> bool {

@@ -22,6 +22,8 @@ static OUTCOME: OnceLock<Result<(), String>> = OnceLock::new();
 /// How to start the config that has asked for us, at the first parallel region.
 static START: OnceLock<fn()> = OnceLock::new();
 static IS_START_DUE: AtomicBool = AtomicBool::new(false);
+/// Whether [`explain`] has given a cause.
+pub static IS_SAID: AtomicBool = AtomicBool::new(false);
 
 /// The answer of `ompt_start_tool`.
 ///
@@ -121,7 +123,6 @@ fn way_to_start(variables: &Variables, given: Option<String>) -> Option<fn()> {
 
 /// Says once why constructs are missing, if that is known. Before a flush, a runtime may still be loaded or started.
 pub fn explain(is_flush: bool) {
-    static IS_SAID: AtomicBool = AtomicBool::new(false);
     let is_helper = launch::is_descendant();
     if IS_SAID.load(Relaxed) || IS_FORKED.load(Relaxed) || (is_helper && OUTCOME.get().is_none() && !is_flush)
     {

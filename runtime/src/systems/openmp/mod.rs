@@ -19,6 +19,7 @@ use calicore_profile::Context;
 
 pub use attach::start_tool;
 pub(crate) use describe::{Describer, thread_type};
+pub(super) use records::narrow;
 
 use super::System;
 use crate::record::{Contents, Feed};
@@ -30,6 +31,11 @@ static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
 fn wants(plan: &Channel) -> bool {
     plan.systems.openmp.is_some()
+}
+
+/// Whether a message has said that `plan` lacks constructs.
+pub(crate) fn is_refused(plan: &Channel) -> bool {
+    wants(plan) && attach::IS_SAID.load(Relaxed)
 }
 
 pub(super) struct OpenMp;

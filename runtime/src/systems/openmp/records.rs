@@ -47,10 +47,15 @@ fn info(plan: &Channel, (step, entry): (Step, Entry)) -> Option<Entry> {
     Some(Entry { attr: entry.attr.of_event(step)?, ..entry })
 }
 
-/// Fills `record` with the context. Under filters, that ends with the innermost region that they take. False if none.
+/// Fills `record` with the context, as [`narrow`] leaves it.
 fn draft(tap: &mut Tap, regions: &ThreadRegions, record: &mut Vec<Entry>) -> bool {
     record.clear();
     tap.context(regions).iter().for_each(|&entry| thread::push(record, entry));
+    narrow(tap, record)
+}
+
+/// Under the channel's filters, ends the regions in `record` with the innermost that they take. False if none.
+pub fn narrow(tap: &mut Tap, record: &mut Vec<Entry>) -> bool {
     let is_filtered = |Events { attributes, level, include, exclude, branches, .. }: &Events| {
         attributes.is_empty() && (*level > 0 || include.is_some() || exclude.is_some() || branches.is_some())
     };

@@ -64,6 +64,9 @@ fn cupti_is_found_in_its_places_or_one_message_says_why_not() {
     check("CALICORE_CUPTI=/none", "CALICORE_CUPTI cannot be loaded (/none: ");
     check("CALICORE_CUPTI=driver/libcuda.so.1", "driver/libcuda.so.1 has no cuptiGetVersion");
 
+    let unannotated = "CALICORE_CUPTI=/none calicore run -P cuda-activity-report -- sleep 0";
+    assert_eq!(scene.shell(unannotated).success().messages().len(), 1);
+
     let unasked = scene.shell("LD_DEBUG=libs CALI_CONFIG=runtime-report ./no_gpu").success();
     assert!(!unasked.stderr.contains("libcu"), "{unasked:?}");
 

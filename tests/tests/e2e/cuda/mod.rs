@@ -40,11 +40,8 @@ fn cell(report: &str, path: &str, column: &str) -> Option<f64> {
     let row = lines.find(|line| {
         let name = line.trim_start();
         stack.truncate((line.len() - name.len()) / 2);
-        stack.push(if name.starts_with("(region") {
-            "(region unknown)"
-        } else {
-            name.split(' ').next().unwrap()
-        });
+        let stand_in = ["(region unknown)", "(no region)"].into_iter().find(|it| name.starts_with(it));
+        stack.push(stand_in.or(name.split(' ').next()).unwrap());
         stack.join("/") == path
     });
     let row = row.unwrap_or_else(|| panic!("no {path} in {report}"));

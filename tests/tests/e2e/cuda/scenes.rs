@@ -12,7 +12,7 @@ fn work_goes_to_the_region_that_launched_it() {
     let Some(stage) = Stage::new() else { return };
     stage.0.compile("cc", "cuda/launches.c", "-O0 -o launches -L. -l:libcupti.so.12");
     assert_eq!(stage.run("", "solve").stderr, "");
-    for scene in [recipes, trace, services, threads, losses, forks, manager, crash, failure, series] {
+    for scene in [recipes, edges, trace, services, threads, losses, forks, manager, crash, failure, series] {
         scene(&stage);
     }
 }
@@ -20,7 +20,8 @@ fn work_goes_to_the_region_that_launched_it() {
 fn recipes(stage: &Stage) {
     let config = "cuda-activity-report(output=report,cuda.memcpy),cuda-activity-report(output=kernels,show_kernels),\
                   runtime-report(output=times,cuda.gputime),runtime-report(output=calls,profile.cuda),\
-                  runtime-report(output=plain),cuda-activity-profile";
+                  runtime-report(output=plain),cuda-activity-report(output=only,include_regions=solve),\
+                  runtime-report(output=rest,cuda.gputime,exclude_regions=step),cuda-activity-profile";
     assert_eq!(stage.run(&format!("CALI_CONFIG='{config}'"), "solve").stderr, "");
     let [report, kernels, times, calls, plain] =
         ["report", "kernels", "times", "calls", "plain"].map(|name| stage.0.read(name));
@@ -43,6 +44,13 @@ fn recipes(stage: &Stage) {
     assert!(kernels.lines().any(|line| line.contains(AXPY) && line.contains(" 0.040000")), "{kernels}");
     assert!(!times.contains("cuda") && !plain.contains("cuda") && !calls.contains("GPU"));
     assert!(!report.contains("records") && !report.contains("Pending"), "{report}");
+    let [only, rest] = ["only", "rest"].map(|name| stage.0.read(name));
+    assert_eq!(["main", "main/solve"].map(|path| cell(&only, path, "GPU Time")), [Some(0.071); 2], "{only}");
+    assert_eq!(cell(&rest, "main/solve", "GPU time (E)"), Some(0.044), "{rest}");
+    assert!(
+        !only.contains("step") && !rest.contains("step") && !report.contains("no region"),
+        "{only}{rest}"
+    );
 
     let profile = stage.0.load("cuda_profile.cali");
     let known = [
@@ -56,6 +64,14 @@ fn recipes(stage: &Stage) {
     let ms = |attribute, value| (profile.sum(GPU_TIME, |it| it.text(attribute) == value) * 1e3).round();
     assert_eq!([ms("cupti.kernel.name", AXPY), ms("cupti.activity.kind", "memcpy")], [40.0, 9.0]);
     assert!(profile.sum(HOST_TIME, |record| record.path() == wait) >= 0.0199);
+}
+
+/// A process that launches nothing, and one that has no regions.
+fn edges(stage: &Stage) {
+    assert_eq!(stage.run(PROFILE, "idle").stderr, "");
+    let report = stage.run("calicore run -P cuda-activity-report --", "bare").stderr;
+    let times = ["cudaLaunchKernel", "(no region)"].map(|path| cell(&report, path, "GPU Time"));
+    assert_eq!(times, [Some(0.005), Some(0.002)], "{report}");
 }
 
 fn having<'a>(profile: &'a Profile, attribute: &str, value: &str) -> Vec<&'a Record> {
@@ -83,9 +99,11 @@ fn trace(stage: &Stage) {
 fn services(stage: &Stage) {
     let variables = "CALI_SERVICES_ENABLE=aggregate,cupti,cuptitrace,event,recorder CALI_RECORDER_FILENAME=own.cali \
                      CALI_CUPTI_CALLBACK_DOMAINS=driver,resource CALI_CUPTI_RECORD_SYMBOL=true \
-                     CALI_CUPTITRACE_ACTIVITIES=kernel,memset,uvm CALI_CUPTITRACE_SNAPSHOT_DURATION=true";
+                     CALI_CUPTITRACE_ACTIVITIES=kernel,memset,uvm CALI_CUPTITRACE_SNAPSHOT_DURATION=true \
+                     CALI_CUPTITRACE_FLUSH_ON_SNAPSHOT=true CALI_CUPTITRACE_INFO_ATTRIBUTES=step";
     let outcome = stage.run(variables, "solve");
-    assert!(matches!(outcome.messages()[..], [only] if only.starts_with("`uvm` in")), "{outcome:?}");
+    let subjects = Vec::from_iter(outcome.messages().into_iter().filter_map(|it| it.split(' ').next()));
+    assert_eq!(subjects, ["`uvm`", "CALI_CUPTITRACE_FLUSH_ON_SNAPSHOT", "CALI_CUPTITRACE_INFO_ATTRIBUTES"]);
     let profile = stage.0.load("own.cali");
     let sum = |metric, path| profile.sum(metric, |record| record.path() == path);
     assert_eq!(sum("cupti.activity.duration", "main/solve/step/cuLaunchKernel"), 44e6);

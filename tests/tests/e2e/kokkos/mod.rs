@@ -61,7 +61,7 @@ fn kernels_are_regions_when_called_as_by_kokkos_4() {
         scene.shell("KOKKOS_TOOLS_LIBS=libm.so.6 calicore run -P runtime-report,profile.kokkos -- ./caller");
     let cause =
         "Kokkos has not called calicore under \"KOKKOS_TOOLS_LIBS=libm.so.6\", so its kernels are missing";
-    assert_eq!(other.success().messages()[0], cause);
+    assert_eq!(other.success().messages(), [cause]);
     assert_eq!(scene.shell("calicore run -P runtime-report -- ./caller").success().stdout, "fences 0\n");
 }
 

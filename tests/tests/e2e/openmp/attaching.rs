@@ -6,7 +6,8 @@ use super::{assert_lopsided, cell, run, scene_with_llvm};
 
 #[track_caller]
 fn assert_says_once(outcome: &Outcome, cause: &str) {
-    let said: Vec<_> = outcome.messages().into_iter().filter(|message| message.contains("OpenMP")).collect();
+    let is_about_it = |message: &&str| message.contains("OpenMP") || message.contains("no annotations");
+    let said: Vec<_> = outcome.messages().into_iter().filter(is_about_it).collect();
     assert!(said.len() == 1 && said[0].contains(cause) && !outcome.stderr.contains("Work %"), "{outcome:?}");
 }
 
