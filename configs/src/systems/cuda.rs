@@ -3,12 +3,9 @@
 use super::{Has, System};
 use crate::Service;
 use crate::services::Values;
-use crate::spec::truth;
 
 const DOMAINS: &str = "CALI_CUPTI_CALLBACK_DOMAINS";
 const ACTIVITIES: &str = "CALI_CUPTITRACE_ACTIVITIES";
-const FLUSH: &str = "CALI_CUPTITRACE_FLUSH_ON_SNAPSHOT";
-const INFO: &str = "CALI_CUPTITRACE_INFO_ATTRIBUTES";
 
 #[rustfmt::skip]
 pub(super) const SERVICES: &[Service] = &[
@@ -81,15 +78,6 @@ impl System for Cuda {
             plan.correlates = values.flag("CALI_CUPTITRACE_CORRELATE_CONTEXT");
             plan.timestamps = values.flag("CALI_CUPTITRACE_SNAPSHOT_TIMESTAMPS");
             plan.host_time = values.flag("CALI_CUPTITRACE_SNAPSHOT_DURATION");
-            // CALI_CUPTITRACE_FLUSH_TRIGGER acts only with this one.
-            if truth(&values.text(FLUSH)) == Some(true) {
-                let cause = format!("{FLUSH} is left out: work is recorded as CUPTI delivers it");
-                values.warn(cause, "unset it; in a trace, cupti.activity.start tells when each piece ran");
-            }
-            if values.list(INFO, ",").iter().any(|name| name != "mpi.rank") {
-                let cause = format!("{INFO} is left out: work has the attributes of its launch");
-                values.warn(cause, "unset it, and set those attributes before the launch");
-            }
         }
         (has("cupti") || has("cuptitrace")).then_some(plan)
     }

@@ -99,11 +99,9 @@ fn trace(stage: &Stage) {
 fn services(stage: &Stage) {
     let variables = "CALI_SERVICES_ENABLE=aggregate,cupti,cuptitrace,event,recorder CALI_RECORDER_FILENAME=own.cali \
                      CALI_CUPTI_CALLBACK_DOMAINS=driver,resource CALI_CUPTI_RECORD_SYMBOL=true \
-                     CALI_CUPTITRACE_ACTIVITIES=kernel,memset,uvm CALI_CUPTITRACE_SNAPSHOT_DURATION=true \
-                     CALI_CUPTITRACE_FLUSH_ON_SNAPSHOT=true CALI_CUPTITRACE_INFO_ATTRIBUTES=step";
+                     CALI_CUPTITRACE_ACTIVITIES=kernel,memset,uvm CALI_CUPTITRACE_SNAPSHOT_DURATION=true";
     let outcome = stage.run(variables, "solve");
-    let subjects = Vec::from_iter(outcome.messages().into_iter().filter_map(|it| it.split(' ').next()));
-    assert_eq!(subjects, ["`uvm`", "CALI_CUPTITRACE_FLUSH_ON_SNAPSHOT", "CALI_CUPTITRACE_INFO_ATTRIBUTES"]);
+    assert!(matches!(outcome.messages()[..], [only] if only.starts_with("`uvm` in")), "{outcome:?}");
     let profile = stage.0.load("own.cali");
     let sum = |metric, path| profile.sum(metric, |record| record.path() == path);
     assert_eq!(sum("cupti.activity.duration", "main/solve/step/cuLaunchKernel"), 44e6);
