@@ -65,7 +65,8 @@ fn a_long_trace_goes_to_disk_whole_though_the_program_closes_all_descriptors() {
         assert_eq!((ends, &*scene.shell("ls -A out").stdout), ([rounds, 2 * rounds], "run.cali\n"));
         outcome.number("peak")
     };
-    assert!(peak(400_000) < peak(40_000) + 2048.0);
+    // Both fill the buffer. The longer one has 5 MiB more of records.
+    assert!(peak(420_000) < peak(120_000) + 3072.0);
 }
 
 #[test]
