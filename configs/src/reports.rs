@@ -69,6 +69,7 @@ impl Choice<'_> {
         if self.names_rank() && channel.events.is_some() {
             // So that a query over the files can tell the ranks apart.
             channel.mpi.get_or_insert(Mpi { is_idle: true, ..Mpi::default() });
+            channel.aggregate.iter_mut().for_each(|sums| sums.keys.push("mpi.rank".to_owned()));
         }
         channel.reports.push(Report {
             output: output(&values),

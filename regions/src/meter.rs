@@ -173,8 +173,7 @@ impl Row {
 
     #[inline(always)]
     fn merge(&self, metrics: &[Entry]) {
-        for index in 0..metrics.len().min(self.metrics.len()) {
-            let (Metric { value_type, stat, .. }, bits) = (&self.metrics[index], metrics[index].bits);
+        for (Metric { value_type, stat, .. }, &Entry { bits, .. }) in self.metrics.iter().zip(metrics) {
             let [min, max, sum] = &stat.0;
             if *value_type == ValueType::UInt && min.load(Relaxed) <= bits && bits <= max.load(Relaxed) {
                 sum.store(sum.load(Relaxed).saturating_add(bits), Relaxed);

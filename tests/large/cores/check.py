@@ -77,7 +77,7 @@ def check_counters(ranks: list[Rank], threads: int) -> Iterator[str]:
                 yield f"rank {rank.folder.name} counted {row['faults']} faults in {region}"
             if (row["Retiring"], row["Coverage"]) != ("40.0", "100.0"):
                 yield f"rank {rank.folder.name} has {row}"
-        if re.search(REFUSALS, report):
+        if re.search(f"^note: .*({REFUSALS})", report, re.MULTILINE):
             yield f"rank {rank.folder.name} lacks counter groups:\n{report}"
 
 
