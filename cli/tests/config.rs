@@ -59,7 +59,8 @@ fn every_recipe_can_be_described() {
     for recipe in calicore_configs::Catalog::default().recipes() {
         let shown = config(&[&recipe], &[], &[]);
         assert_eq!(shown.status, 0, "{}", shown.err);
-        assert!(shown.out.contains("\n  Writes ") || shown.err.contains("help: "), "{}", shown.out);
+        let has_outlet = ["\n  Writes ", "\n  Tools "].iter().any(|title| shown.out.contains(title));
+        assert!(has_outlet || shown.err.contains("help: "), "{}", shown.out);
     }
 }
 

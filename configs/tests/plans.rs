@@ -63,7 +63,7 @@ fn a_mistake_has_a_caret_a_cause_and_a_remedy() {
 
     for (config, cause, help) in [
         ("sample-reprot", "Unknown config or parameter: sample-reprot", "did you mean `sample-report`?"),
-        ("flame", "Unknown config or parameter: flame", "callpath-sample-report, event-trace, "),
+        ("flame", "Unknown config or parameter: flame", "callpath-sample-report, cuda-activity-profile, "),
         ("sample-report,frequency=5", "or parameter: frequency", "did you mean `sample.frequency`?"),
         (
             "sample-report(output.format=json)",

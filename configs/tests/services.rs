@@ -119,6 +119,16 @@ fn unknown_and_lacking_services_leave_the_others_running() {
 fn each_bad_value_is_named_and_gives_way_to_the_default() {
     let quiet = [("CALI_PAPI_COUNTERS", "PAPI_TOT_CYC"), ("CALI_CHANNEL_CONFIG_CHECK", "false")];
     let is_text = |default: &str| ["", "stdout", "cycles", "ip"].contains(&default);
+    // A list of CUPTI's keeps its other members.
+    for (service, name) in
+        [("cupti", "CALI_CUPTI_CALLBACK_DOMAINS"), ("cuptitrace", "CALI_CUPTITRACE_ACTIVITIES")]
+    {
+        let bad = channel(service, &[quiet[1], (name, "-x")]);
+        assert!(bad.warnings[0].starts_with(&format!("`-x` in {name} is not available")), "{bad:?}");
+    }
+    let is_text = |default: &str| {
+        is_text(default) || ["runtime,sync", "correlation,device,runtime,kernel,memcpy"].contains(&default)
+    };
     for service in services() {
         for &(name, default, _) in service.variables.iter().filter(|(_, default, _)| !is_text(default)) {
             let mut bad = channel(service.name, &[quiet[0], quiet[1], (name, "-x")]);

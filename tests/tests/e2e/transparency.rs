@@ -159,7 +159,8 @@ fn a_signal_handler_may_call_exit_while_malloc_holds_its_lock() {
 #[test]
 fn a_limit_on_address_space_costs_at_most_the_profile() {
     let scene = scene();
-    for mib in (14..=110).step_by(6) {
+    // The loader needs up to 17 MiB. A stack of ours has 8, so the steps of 1 leave every remainder beside one.
+    for mib in (18..26).chain((26..=110).step_by(12)) {
         let outcome = scene
             .shell(&format!(
                 "calicore run -- prlimit --as={} ./host burn 0.02 2>log && cat log >&2",
