@@ -1,7 +1,6 @@
-//! What is specific to x86-64: the thread's pointer, the cycle counter, and loads that may pass the end of a string.
+//! What is specific to x86-64: the cycle counter, and loads that may pass the end of a string.
 
-use std::arch::{asm, global_asm};
-use std::cell::Cell;
+use std::arch::asm;
 
 pub const PAGE_BYTES: usize = 4096;
 /// The kernel's name for the clock that [`cycles`] reads.
@@ -19,44 +18,6 @@ pub fn cycles_are_steady() -> bool {
     #[allow(unused_unsafe, reason = "the function is safe only in newer Rust")]
     let leaf = |number| unsafe { std::arch::x86_64::__cpuid(number) };
     leaf(0x8000_0000).eax >= 0x8000_0007 && leaf(0x8000_0007).edx & 1 << 8 != 0
-}
-
-// `thread_local!` in a shared library calls `__tls_get_addr`, which costs a quarter of a transition. A TLS
-// descriptor is nearly as fast as static TLS, and unlike it can never make a `dlopen` of us fail.
-global_asm!(
-    ".pushsection .tbss.calicore_thread, \"awT\", @nobits",
-    ".globl calicore_thread",
-    ".hidden calicore_thread",
-    ".type calicore_thread, @object",
-    ".size calicore_thread, 8",
-    ".p2align 3",
-    "calicore_thread: .zero 8",
-    ".popsection",
-);
-
-/// Runs `work` on the one pointer that each thread has. It starts as null.
-#[inline(always)]
-pub fn with_thread_pointer<T>(work: impl FnOnce(&Cell<*const ()>) -> T) -> T {
-    let address: *const Cell<*const ()>;
-    // SAFETY: this is the ABI's sequence for a TLS descriptor, and gives this thread's copy of the
-    // word above. The call keeps the general registers; before glibc 2.40 it may lose vector ones.
-    unsafe {
-        asm!(
-            "leaq calicore_thread@tlsdesc(%rip), %rax",
-            "call *calicore_thread@tlscall(%rax)",
-            "addq %fs:0, %rax",
-            out("rax") address,
-            out("xmm0") _, out("xmm1") _, out("xmm2") _, out("xmm3") _, out("xmm4") _, out("xmm5") _,
-            out("xmm6") _, out("xmm7") _, out("xmm8") _, out("xmm9") _, out("xmm10") _, out("xmm11") _,
-            out("xmm12") _, out("xmm13") _, out("xmm14") _, out("xmm15") _,
-            out("zmm16") _, out("zmm17") _, out("zmm18") _, out("zmm19") _, out("zmm20") _, out("zmm21") _,
-            out("zmm22") _, out("zmm23") _, out("zmm24") _, out("zmm25") _, out("zmm26") _, out("zmm27") _,
-            out("zmm28") _, out("zmm29") _, out("zmm30") _, out("zmm31") _,
-            out("k1") _, out("k2") _, out("k3") _, out("k4") _, out("k5") _, out("k6") _, out("k7") _,
-            options(att_syntax),
-        );
-        work(&*address)
-    }
 }
 
 /// Whether the first `bytes` at both addresses are equal, without a call.

@@ -11,7 +11,6 @@ use std::ptr;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-use crate::arch::with_thread_pointer;
 use crate::attribute::{REGISTRY, Registry};
 use crate::board::Board;
 use crate::observer::{EPOCH, OBSERVER};
@@ -26,6 +25,11 @@ struct Slot {
 
 /// In place of a slot: this thread's annotations are ignored.
 const IGNORED: *const Slot = ptr::without_provenance(1);
+
+calicore_os::thread_word! {
+    /// Runs `work` on the one pointer that each thread has. It starts as null.
+    fn with_thread_pointer at "calicore_thread"
+}
 
 #[inline(always)]
 fn current() -> *const Slot {

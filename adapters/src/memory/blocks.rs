@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::Sparse;
-use super::arch::ADDRESS_BITS;
+use crate::arch::ADDRESS_BITS;
 
 /// No two blocks of this size or more start in the same aligned range of this size.
 const LARGE_BYTES: usize = 1 << SIZE_BITS;

@@ -2,7 +2,6 @@
 //!
 //! Nothing on the common path of an allocation or a release takes a lock or calls the program's allocator.
 
-mod arch;
 pub mod blocks;
 mod calls;
 pub mod gauge;
@@ -13,12 +12,16 @@ use std::ffi::CStr;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
-pub use arch::with_thread_word;
 pub use sparse::{Sparse, Zeroed};
 
 use crate::hooks::{self, Hook};
 use crate::loaded::{Object, with_objects};
 use crate::rebind::{is_ours, word};
+
+calicore_os::thread_word! {
+    /// Runs `work` on the pointer that each thread has for an [`Observer`]. It starts as null.
+    pub fn with_thread_word at "calicore_heap_word"
+}
 
 /// The hooks for this program, or why there are none.
 static HOOKS: OnceLock<Result<&[Hook], String>> = OnceLock::new();
