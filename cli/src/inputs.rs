@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use calicore_query::printable;
+use calicore_text::printable;
 use walkdir::WalkDir;
 
 use crate::patterns;

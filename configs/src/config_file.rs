@@ -5,6 +5,8 @@
 use std::fs::File;
 use std::io::{self, Read};
 
+use calicore_text::did_you_mean;
+
 use crate::services::intended_variable;
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -95,7 +97,7 @@ fn name_and_value(line: &str) -> Option<(&str, &str)> {
 fn assignment(line: &str, following: &mut &[&str]) -> Result<(String, String), Fault> {
     let Some((name, start)) = name_and_value(line) else {
         let shown: String = line.chars().take(60).collect();
-        let cause = format!("`{}` is not NAME=VALUE, and is left out", calicore_query::printable(&shown));
+        let cause = format!("`{}` is not NAME=VALUE, and is left out", calicore_text::printable(&shown));
         return Err((
             cause,
             "write a variable as CALI_CONFIG=runtime-report, and a comment after `#`".into(),
@@ -131,7 +133,7 @@ fn assignment(line: &str, following: &mut &[&str]) -> Result<(String, String), F
         return Err(fault("its value is not UTF-8", "save the file as UTF-8"));
     }
     match intended_variable(&name) {
-        Some(near) => Err((format!("unknown variable `{name}`"), format!("did you mean `{near}`?"))),
+        Some(near) => Err((format!("unknown variable `{name}`"), did_you_mean(near))),
         None => Ok((name, value)),
     }
 }

@@ -13,12 +13,12 @@ type Row = (&'static str, String);
 /// Lines under the channel's name, without a last newline. The warnings are not among them.
 impl fmt::Display for Channel {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "Channel {}", calicore_query::printable(&self.name))?;
+        write!(out, "Channel {}", calicore_text::printable(&self.name))?;
         let mut last = "";
         for (title, text) in rows(self) {
             for line in text.lines().filter(|line| !line.trim().is_empty()) {
                 let is_new = std::mem::replace(&mut last, title) != title;
-                let line = calicore_query::printable(line.trim_end());
+                let line = calicore_text::printable(line.trim_end());
                 write!(out, "\n  {:<9}{line}", if is_new { title } else { "" })?;
             }
         }

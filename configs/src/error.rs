@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use calicore_text::{did_you_mean, edits};
 
 /// Bytes of a config string.
 pub(crate) type Span = Range<usize>;
@@ -55,18 +56,16 @@ pub(crate) fn nearest<'a>(wrong: &str, valid: impl Iterator<Item = &'a str>) -> 
     let wrong = wrong.chars().take(64).collect::<String>().to_lowercase();
     let distance = |name: &str| match name.rsplit('.').next() {
         Some(last) if last == wrong => 0,
-        _ => strsim::osa_distance(name, &wrong),
+        _ => edits(name, &wrong),
     };
-    valid
-        .min_by_key(|name| distance(name))
-        .filter(|name| distance(name) <= name.len().div_ceil(5).min(name.len() / 2))
+    calicore_text::nearest(valid, distance, |name| name.len().div_ceil(5).min(name.len() / 2))
 }
 
 /// Suggests the valid name nearest to `wrong`, or else lists them all as `what`.
 pub(crate) fn suggestion<'a>(wrong: &str, what: &str, valid: impl Iterator<Item = &'a str>) -> String {
     let valid: Vec<_> = valid.collect();
     match nearest(wrong, valid.iter().copied()) {
-        Some(near) => format!("did you mean `{near}`?"),
+        Some(near) => did_you_mean(near),
         None => format!("{what} {}", valid.join(", ")),
     }
 }

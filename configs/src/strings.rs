@@ -4,6 +4,8 @@ use std::iter::Peekable;
 use std::sync::Arc;
 use std::vec;
 
+use calicore_text::did_you_mean;
+
 use crate::built_in::{TIMESERIES_PROFILE, UNAVAILABLE};
 use crate::choice::{Choice, METADATA, share_sampler};
 use crate::error::{nearest, suggestion, unavailable};
@@ -251,7 +253,7 @@ impl Catalog {
 
     fn unknown(&self, item: &Item) -> ConfigError {
         let help = match self.near(&item.name, false) {
-            Some(near) => format!("did you mean `{near}`?"),
+            Some(near) => did_you_mean(&near),
             None => format!(
                 "the recipes are {}; `cali-query --help=RECIPE` lists the options",
                 self.recipes().join(", ")
@@ -265,7 +267,7 @@ impl Catalog {
         let others = UNAVAILABLE.options.iter().map(|option| option.name.as_str()).chain([METADATA]);
         let help = match nearest(&item.name, own().chain(others)) {
             _ if self.all_options().any(|option| option.name == item.name) => self.owner(item),
-            Some(near) => format!("did you mean `{near}`?"),
+            Some(near) => did_you_mean(near),
             None if own().next().is_none() => format!("{} takes no options", recipe.name),
             None => suggestion(&item.name, &format!("the options of {} are", recipe.name), own()),
         };

@@ -34,7 +34,7 @@ pub mod signature;
 mod sum;
 
 pub use ast::Query;
-pub use format::text::{printable, trims};
+pub use format::trims;
 pub use parse::{ParseError, quote};
 pub use partial::Partial;
 pub use run::{Part, Run};

@@ -3,6 +3,7 @@
 use std::io::{self, BufWriter, Write};
 
 use calicore_profile::{Attribute, Context, Profile, Properties, RecordBuf, Records};
+use calicore_text::printable;
 
 use crate::aggregate::{Aggregator, Batch, Gathered};
 use crate::ast::{Field, Format, Function, Select};
@@ -10,7 +11,7 @@ use crate::derive::Derivation;
 use crate::filter::Filter;
 use crate::format::{self, Sink};
 use crate::parse::suggestion;
-use crate::{Partial, Query, printable};
+use crate::{Partial, Query};
 
 impl Query {
     /// Runs the query over `profile`, writes the result in large writes, and flushes `out`.

@@ -83,7 +83,7 @@ fn rank_text() -> String {
 
 /// As a word of a shell's command.
 pub fn quoted(path: &Path) -> String {
-    let text = calicore_query::printable(&path.to_string_lossy()).into_owned();
+    let text = calicore_text::printable(&path.to_string_lossy()).into_owned();
     let is_plain = text.chars().all(|letter| letter.is_alphanumeric() || "/._-+,:=@".contains(letter));
     if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use calicore_text::{did_you_mean, likest};
 use perf_event_open_sys::bindings::{
     PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE, PERF_TYPE_RAW, PERF_TYPE_SOFTWARE,
 };
@@ -159,14 +160,10 @@ impl Event {
             return Self::from_terms(name, &pmus.join(pmu), terms)
                 .map_err(|why| unknown(format!(": {why}"), help));
         }
-        let likeness =
-            |event: &&Self| (strsim::jaro_winkler(&event.name, &name.to_lowercase()) * 100.0) as u32;
         let forms = "use a generic event (cycles, instructions, cache-misses, task-clock, page-faults), \
                      a raw code (r01c2) or a PMU's terms (\"cpu/event=0xc2,umask=1/\")";
-        Err(match generic.iter().max_by_key(likeness).filter(|event| likeness(event) >= 85) {
-            Some(near) => unknown(String::new(), format!("did you mean `{}`?", near.name)),
-            None => unknown(String::new(), forms.to_owned()),
-        })
+        let near = likest(name, generic.iter().map(Self::name));
+        Err(unknown(String::new(), near.map_or_else(|| forms.to_owned(), did_you_mean)))
     }
 
     fn from_terms(name: &str, pmu: &Path, terms: &str) -> Result<Self, String> {

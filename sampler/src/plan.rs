@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use calicore_text::plural;
 use calicore_topology::{Topology, cpu_list};
 
 use crate::arch::PAGE_BYTES;
@@ -247,12 +248,10 @@ impl fmt::Display for Plan {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             out,
-            "layout {}: {}, for {} {}{}; locks {} of a budget of {}",
+            "layout {}: {}, for {}; locks {} of a budget of {}",
             self.layout.name(),
             self.rings_text(),
-            self.rings,
-            self.owner(),
-            if self.rings == 1 { "" } else { "s" },
+            plural(self.rings, self.owner()),
             size_text(self.locked_bytes()),
             size_text(self.budget_bytes),
         )?;

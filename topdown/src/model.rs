@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use calicore_text::{did_you_mean, edits, likest, nearest};
 use toml::Spanned;
 
 use crate::event::EventSet;
@@ -21,7 +22,7 @@ const SMT_ON: &str = "smt_on";
 #[expect(missing_docs, reason = "the messages describe the variants")]
 pub enum ModelError {
     #[error("there is no top-down model `{name}`\nhelp: {}use one of {}, or a model file's path",
-        nearest(.name, builtin::model_names()).map(|name| format!("did you mean `{name}`? Otherwise ")).unwrap_or_default(),
+        likest(.name, builtin::model_names()).map(|name| did_you_mean(name) + " Otherwise ").unwrap_or_default(),
         builtin::list())]
     Unknown { name: String },
     #[error(
@@ -318,21 +319,15 @@ fn events(file: &File) -> Result<Vec<Event>, Fault> {
     Ok(events)
 }
 
-fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let scored = known.map(|other| (strsim::jaro_winkler(&name.to_lowercase(), other), other));
-    scored.filter(|(score, _)| *score > 0.85).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, other)| other)
-}
-
 /// The category, or `slots`, that `name` is but for case, underscores and a letter, or two in a long name.
 fn slip_for(name: &str) -> Option<&'static str> {
     let plain = |name: &str| name.to_lowercase().replace('_', "");
-    let distance = |meant: &&str| strsim::osa_distance(&plain(name), &plain(meant));
-    let nearest = Metric::ALL.into_iter().map(Metric::name).chain([SLOTS]).min_by_key(distance);
-    nearest.filter(|meant| distance(meant) <= if meant.len() < 10 { 1 } else { 2 })
+    let known = Metric::ALL.into_iter().map(Metric::name).chain([SLOTS]);
+    nearest(known, |meant| edits(&plain(name), &plain(meant)), |meant| if meant.len() < 10 { 1 } else { 2 })
 }
 
 fn hint<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
-    nearest(name, known).map(|other| format!("; did you mean `{other}`?")).unwrap_or_default()
+    likest(name, known).map(|other| format!("; {}", did_you_mean(other))).unwrap_or_default()
 }
 
 /// A line of a user's file, made fit for a message.

@@ -5,6 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use calicore_text::plural;
+
 use crate::cpu_list;
 
 /// One logical CPU. Cores, L3 groups and packages count from 0, in the order of their first CPU.
@@ -73,11 +75,11 @@ impl fmt::Display for Topology {
         write!(
             out,
             "{} ({}), {}, {}, {}",
-            counted(self.cores(), "core"),
-            counted(self.cpus.len(), "CPU"),
-            counted(self.l3_groups().len(), "L3 group"),
-            counted(nodes.len(), "NUMA node"),
-            counted(self.packages(), "package"),
+            plural(self.cores(), "core"),
+            plural(self.cpus.len(), "CPU"),
+            plural(self.l3_groups().len(), "L3 group"),
+            plural(nodes.len(), "NUMA node"),
+            plural(self.packages(), "package"),
         )?;
         if self.cpus.len() < self.machine_cpus as usize {
             write!(out, "; the cpuset allows {} of {} CPUs", self.cpus.len(), self.machine_cpus)?;
@@ -92,14 +94,14 @@ impl fmt::Display for Topology {
             }
             let sizes: Vec<usize> = cores_by_l3.values().map(BTreeSet::len).collect();
             let cores = match sizes.as_slice() {
-                [first, rest @ ..] if rest.iter().all(|size| size == first) => counted(*first, "core"),
+                [first, rest @ ..] if rest.iter().all(|size| size == first) => plural(*first, "core"),
                 _ => sizes.iter().map(usize::to_string).collect::<Vec<_>>().join("+") + " cores",
             };
             write!(
                 out,
                 "\n  NUMA node {node:>node_width$}: package {}, {} of {cores}, CPUs {}",
                 cpu_list(&packages),
-                counted(sizes.len(), "L3 group"),
+                plural(sizes.len(), "L3 group"),
                 cpu_list(ids),
             )?;
         }
@@ -109,10 +111,6 @@ impl fmt::Display for Topology {
 
 fn distinct(values: impl Iterator<Item = u32>) -> usize {
     values.collect::<BTreeSet<_>>().len()
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// For each CPU id, a label that the CPUs of one group share.

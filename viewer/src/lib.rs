@@ -21,4 +21,4 @@ pub use foreign::fitting_query;
 pub use page::{diff_page, page};
 pub use stages::{LoopSizes, Staged, Tables};
 pub use summary::Summary;
-pub use text::join_sections;
+pub use text::{join_sections, notes_text};

@@ -1,6 +1,6 @@
 //! The text of `loop-report`.
 
-use calicore_query::printable;
+use calicore_text::printable;
 
 use crate::stages::Tables;
 

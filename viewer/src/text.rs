@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use calicore_text::{plural, printable, printable_lines};
+
 use crate::{Summary, notes};
 
 /// Joins the parts of a text report with blank lines, leaving out empty ones.
@@ -9,11 +11,16 @@ pub fn join_sections(sections: impl IntoIterator<Item = Vec<u8>>) -> Vec<u8> {
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join(&b'\n')
 }
 
+/// Each note is a cause, then a line of help.
+pub fn notes_text(notes: &[String]) -> String {
+    notes.iter().map(|note| format!("note: {}\n", printable_lines(note).replace('\n', "\n  "))).collect()
+}
+
 /// Two lines of totals, then a note for each thing that limits the numbers.
 impl fmt::Display for Summary {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut text =
-            self.programs.iter().take(3).map(|name| name.replace('\n', "\\n")).collect::<Vec<_>>().join(", ");
+            self.programs.iter().take(3).map(|name| printable(name)).collect::<Vec<_>>().join(", ");
         if self.programs.len() > 3 {
             text += &format!(" and {} more", self.programs.len() - 3);
         }
@@ -46,14 +53,7 @@ impl fmt::Display for Summary {
             }
             (false, _) => "; waiting is measured only with sample.source=perf".to_owned(),
         };
-        for note in self.notes() {
-            text += &format!("\nnote: {}", note.replace('\n', "\n  "));
-        }
-        // Names and paths come from files; none may steer the terminal.
-        let harmless = |found: char| {
-            if found.is_control() && found != '\n' { char::REPLACEMENT_CHARACTER } else { found }
-        };
-        writeln!(out, "{}", text.chars().map(harmless).collect::<String>())
+        write!(out, "{}\n{}", printable_lines(&text), notes_text(&self.notes()))
     }
 }
 
@@ -99,5 +99,18 @@ pub(crate) fn grouped(count: f64) -> String {
 }
 
 pub(crate) fn counted(count: f64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(count), if count == 1.0 { "" } else { "s" })
+    plural(grouped(count), noun)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_head_spells_out_what_would_steer_a_terminal_as_the_tables_do() {
+        let (programs, problems) = (vec!["a\n\u{202e}b".to_owned()], vec!["c\x1b[2J\nhelp: d".to_owned()]);
+        let head = Summary { programs, problems, ..Summary::default() }.to_string();
+        assert!(head.starts_with("a\\n\\u{202e}b: 0.0 s. "), "{head}");
+        assert!(head.contains("\nnote: c\\u{1b}[2J\n  help: d\n"), "{head}");
+    }
 }

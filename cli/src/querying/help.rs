@@ -71,7 +71,7 @@ pub fn on(topic: &str, mut command: clap::Command) -> Result<String, String> {
                 format!(
                     "no help on `{}`; there is calql, let, select, where, groupby, orderby, format, configs, \
                      services, and each recipe and service",
-                    calicore_query::printable(topic)
+                    calicore_text::printable(topic)
                 )
             });
         }

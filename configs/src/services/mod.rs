@@ -6,6 +6,7 @@ mod table;
 mod topdown;
 mod values;
 
+use calicore_text::did_you_mean;
 pub use table::{Service, intended_variable, services};
 pub(crate) use values::Values;
 use values::distinct;
@@ -108,7 +109,7 @@ fn check_names(values: &mut Values, enabled: &[String]) -> bool {
     for name in &unknown {
         let near = nearest(name, ours().chain(table::LACKING.split(' ')));
         let all = || format!("the services are {}", ours().collect::<Vec<_>>().join(", "));
-        let help = near.map_or_else(all, |near| format!("did you mean `{near}`?"));
+        let help = near.map_or_else(all, did_you_mean);
         values.warn(format!("unknown service `{}` in {ENABLE}", name.escape_debug()), help);
     }
     for name in &lacking {

@@ -2,6 +2,10 @@
 
 use std::sync::LazyLock;
 
+use std::collections::BTreeSet;
+
+use calicore_text::{edits, nearest};
+
 /// A name for `CALI_SERVICES_ENABLE`.
 #[derive(Clone, Copy, Debug)]
 pub struct Service {
@@ -164,8 +168,8 @@ pub fn intended_variable(name: &str) -> Option<&'static str> {
     let distance = |known: &str| match known.strip_prefix("CALI_") {
         Some(short) if short == name => 1,
         _ if known.len().abs_diff(name.len()) > 2 => usize::MAX,
-        _ => strsim::osa_distance(known, name),
+        _ => edits(known, name),
     };
-    let (distance, near) = defaults().map(|(known, _)| (distance(known), known)).min()?;
-    (1..=2).contains(&distance).then_some(near)
+    let known = BTreeSet::from_iter(defaults().map(|(known, _)| known));
+    nearest(known, distance, |_| 2).filter(|&near| near != name)
 }

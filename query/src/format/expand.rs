@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use calicore_profile::{Context, Record};
+use calicore_text::printable_fields;
 
 use super::columns::{is_listed, key, push_path};
-use super::text::printable_lines;
 use crate::Query;
 
 pub(super) fn write<'a>(
@@ -37,7 +37,7 @@ pub(super) fn write<'a>(
         }
         if !line.is_empty() {
             line.push('\n');
-            out.write_all(printable_lines(&line).as_bytes())?;
+            out.write_all(printable_fields(&line).as_bytes())?;
         }
     }
     Ok(())

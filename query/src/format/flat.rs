@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use calicore_profile::{AttrId, Context, Records, Value};
+use calicore_text::{printable, push_cell, shorten, width, width_limit};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::columns::{self, Source, find_column, is_background};
-use super::text::{printable, push_cell, shorten, width, width_limit};
 use crate::Query;
 use crate::ast::{Field, Flat};
 use crate::sum::Sum;
@@ -73,7 +73,7 @@ pub(super) fn write(
     rows.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.compare(b.1)));
     rows.truncate(if options.limit == 0 { usize::MAX } else { options.limit });
 
-    let limit = width_limit(options.column_width, DEFAULT_WIDTH);
+    let limit = width_limit(options.column_width.unwrap_or(DEFAULT_WIDTH));
     let label = |text: &str| shorten(&printable(text), limit).into_owned();
     let percent = |part: f64| format!("{:.1}", 100.0 * part / size(&whole));
     let mut lines = vec![[

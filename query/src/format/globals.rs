@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use calicore_profile::Context;
+use calicore_text::{clamp, printable, push_cell, width};
 
 use super::columns::push_path;
-use super::text::{clamp, printable, push_cell, width};
 
 /// Each global's name and text, in the order of definition. Different values are joined with `/`.
 pub(super) fn joined(context: &Context) -> Vec<(&str, String)> {

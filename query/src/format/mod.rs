@@ -13,8 +13,9 @@ mod json_split;
 mod order;
 mod table;
 mod template;
-pub(crate) mod text;
 mod tree;
+
+pub use tree::trim::trims;
 
 use std::io::{self, Write};
 

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use calicore_profile::{Context, Record, Records, Value, ValueType};
+use calicore_text::{MIN_WIDTH, clamp, printable, push_cell, width, width_limit};
 
 use super::columns::{self, Column, Source};
-use super::text::{MIN_WIDTH, clamp, printable, push_cell, width, width_limit};
 use super::{globals, order};
 use crate::Query;
 use crate::ast::Table;
@@ -23,7 +23,7 @@ pub(super) fn write(
         globals::write(context, out)?;
     }
     let columns = columns::of_table(query, context, records);
-    let limit = width_limit(options.column_width, DEFAULT_WIDTH);
+    let limit = width_limit(options.column_width.unwrap_or(DEFAULT_WIDTH));
     // Cells are made twice rather than kept: as text they are many times the size of the records.
     let cell = |column: &Column, record: Record<'_>| match column.source.cell(context, record) {
         Some(Value::Str(text)) => (printable(&text).into_owned(), false),

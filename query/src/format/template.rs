@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use calicore_profile::{Context, Record};
+use calicore_text::{printable_fields, push_spaces, width};
 
 use super::columns::Source;
-use super::text::{printable_lines, push_spaces, width};
 use crate::ast::Field;
 
 /// Caliper pads no further.
@@ -50,7 +50,7 @@ pub(super) fn write<'a>(
         line.clear();
         for piece in &pieces {
             let text = piece.source.cell(context, record).map(|value| value.to_string()).unwrap_or_default();
-            let text = printable_lines(&text);
+            let text = printable_fields(&text);
             let padding = piece.width.saturating_sub(width(&text)).min(MAX_PADDING);
             let left = padding * piece.left_halves / 2;
             line.push_str(piece.prefix);

@@ -1,11 +1,10 @@
 //! A mistake in a query, shown with a caret under it.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Range;
 
-use unicode_width::UnicodeWidthStr;
-
-use crate::printable;
+use calicore_text::{did_you_mean, edits, nearest, printable, width};
 
 /// Why a text is not a query.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,8 +36,8 @@ impl ParseError {
             "  {lead}{}{}\n  {}{}",
             shown(&after[..to]),
             if to < after.len() { "..." } else { "" },
-            " ".repeat(lead.width()),
-            "^".repeat(shown(after.get(..span.len().min(to)).unwrap_or("")).width().max(1)),
+            " ".repeat(width(&lead)),
+            "^".repeat(width(&shown(after.get(..span.len().min(to)).unwrap_or(""))).max(1)),
         );
         let line = source[..line_start].matches('\n').count() + 1;
         Self { message: printable(&message).into_owned(), line, column: before.chars().count() + 1, excerpt }
@@ -56,12 +55,8 @@ impl std::error::Error for ParseError {}
 /// `; did you mean ...?` for the candidate nearest to `word`, or nothing if none is near.
 pub(crate) fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     let word = word.chars().take(100).collect::<String>().to_lowercase();
-    let distance = |candidate: &str| strsim::osa_distance(&word, &candidate.to_lowercase());
-    let comparable = candidates.into_iter().filter(|candidate| candidate.len() < 400);
-    match comparable.map(|candidate| (distance(candidate), candidate)).min() {
-        Some((edits, candidate)) if edits <= word.len().div_ceil(4).min(3) => {
-            format!("; did you mean `{candidate}`?")
-        }
-        _ => String::new(),
-    }
+    let distance = |candidate: &str| edits(&word, &candidate.to_lowercase());
+    let comparable = BTreeSet::from_iter(candidates.into_iter().filter(|candidate| candidate.len() < 400));
+    let near = nearest(comparable, distance, |_| word.len().div_ceil(4).min(3));
+    near.map(|near| format!("; {}", did_you_mean(near))).unwrap_or_default()
 }

@@ -4,6 +4,7 @@ mod error;
 mod format;
 mod lexer;
 
+use calicore_text::plural;
 pub use error::ParseError;
 pub(crate) use error::suggestion;
 pub use lexer::quote;
@@ -187,8 +188,7 @@ impl Parser<'_> {
         let fits = arguments.len() >= least + usize::from(signature.factor == Factor::Required)
             && arguments.len() <= most.saturating_add(usize::from(signature.factor != Factor::Never));
         if !fits {
-            let found =
-                format!("{} argument{}", arguments.len(), if arguments.len() == 1 { "" } else { "s" });
+            let found = plural(arguments.len(), "argument");
             let message = format!("expected {}({}), found {found}", signature.name, signature.usage);
             return Err(self.lexer.error(name.span.clone(), message));
         }

@@ -1,9 +1,9 @@
 //! The lines under the table of `topdown-report`: what holds up the hottest regions.
 
+use calicore_text::label;
 use calicore_topdown::Breakdown;
 
 use super::rows::Row;
-use crate::sampled::columns::label;
 
 const MOST_LINES: usize = 5;
 /// Regions with a smaller share of the time get no line, unless none has more.

@@ -2,9 +2,10 @@
 
 use std::cell::Cell;
 
-use calicore_query::printable;
 use calicore_sampler::topdown::Probed;
+use calicore_text::{MISSING, printable};
 use calicore_topdown::Breakdown;
+use calicore_viewer::notes_text;
 
 use super::advice::{Basics, hottest, of_breakdown};
 use super::counted::Counted;
@@ -13,7 +14,6 @@ use super::settle::WHOLE;
 use super::table::Table;
 use super::tally::{Part, Tally, find};
 use super::{CPU_TIME, FAULTS, RATIO_TEAM, RATIOS, SWITCHES, WAITS, functions};
-use crate::sampled::columns::{MISSING, printable_lines};
 use crate::sampled::spread::Style;
 
 /// The columns before those of counts.
@@ -48,8 +48,7 @@ pub fn report(counted: &Counted) -> Result<String, String> {
             style,
         ));
     }
-    sections
-        .push(report.notes().iter().map(|note| format!("note: {}\n", note.replace('\n', "\n  "))).collect());
+    sections.push(notes_text(&report.notes()));
     sections.extend(functions::sections(counted, &probed, style));
     sections.retain(|section| !section.is_empty());
     Ok(sections.join("\n"))
@@ -212,7 +211,7 @@ impl Report<'_> {
             .problems
             .iter()
             .chain(self.counted.setup.plans.iter().flat_map(|plan| &plan.notes));
-        let mut notes: Vec<String> = given.map(|note| printable_lines(note)).collect();
+        let mut notes: Vec<String> = given.cloned().collect();
         if self.has_gaps.get() {
             notes.push(format!(
                 "`{MISSING}` was not measured: the events did not occur there, or too little was counted, as their group had the counters for under 1 % of the time\n\

@@ -1,9 +1,8 @@
 //! The text of a table whose rows are a tree.
 
-use calicore_query::printable;
+use calicore_text::{MISSING, aligned, indented, printable};
 
 use super::rows::Row;
-use crate::sampled::columns::{MISSING, aligned, indented};
 
 pub struct Table<'a> {
     rows: &'a [Row],

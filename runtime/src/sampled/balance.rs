@@ -1,9 +1,9 @@
 //! The table of `sample.by`, and the line that names the imbalance. It keeps the busiest and the idlest parts only.
 
 use calicore_configs::By;
+use calicore_text::{MISSING, aligned, label};
 use serde::{Deserialize, Serialize};
 
-use super::columns::{MISSING, aligned, label};
 use super::parts::{Parts, Readings};
 
 /// Up to as many parts as both make, all are listed, by their numbers.

@@ -3,7 +3,6 @@
 //! Top-down reports share its tables by rank and by core.
 
 pub mod balance;
-pub mod columns;
 mod merged;
 pub mod parts;
 mod raw;

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use calicore_text::{aligned, indented};
 use serde::{Deserialize, Serialize};
-
-use super::columns::{aligned, indented};
 
 /// One amount from each of some ranks.
 #[derive(Clone, Copy, Serialize, Deserialize)]

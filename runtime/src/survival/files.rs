@@ -84,7 +84,7 @@ impl Label {
     pub fn of(profile: &Context) -> Option<Self> {
         let global = |name: &str| profile.global(&format!("calicore.checkpoint.{name}"));
         let number = |name| u64::try_from(global(name)?.as_integer()?).ok();
-        let text = |value: Option<&Value>| Some(calicore_query::printable(&value?.to_string()).into_owned());
+        let text = |value: Option<&Value>| Some(calicore_text::printable(&value?.to_string()).into_owned());
         Some(Self {
             job: text(global("job"))?,
             process: text(global("process"))?,

@@ -44,7 +44,7 @@ pub fn save(cause: &str, top: Option<Region>, on_disk: impl FnOnce(String)) {
         files::store(&channels, &files::snapshots_of(glimpses, place, cause), true);
 
     let (program, region) = (
-        calicore_query::printable(&summary::program()).into_owned(),
+        calicore_text::printable(&summary::program()).into_owned(),
         top.map(|top| format!(" in {:?}", path_of(top))).unwrap_or_default(),
     );
     let command =

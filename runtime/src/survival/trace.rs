@@ -134,7 +134,7 @@ pub fn restore_trace(profile: &mut Profile, folder: &Path) -> Result<Option<Path
         format!(
             "part of the trace is missing, as {} cannot be read: {error}\n\
              help: keep the files {SPILL_START}* beside the checkpoint",
-            calicore_query::printable(&named.unwrap_or_default().to_string_lossy())
+            calicore_text::printable(&named.unwrap_or_default().to_string_lossy())
         )
     })
 }

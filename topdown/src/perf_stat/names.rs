@@ -1,6 +1,8 @@
 //! Finds the event of a model that a name in perf's output stands for. Names lead to encodings,
 //! and encodings are compared, so every spelling of one event is the same event.
 
+use calicore_text::edits;
+
 use crate::event::{Field, raw_name};
 use crate::model::excerpt;
 use crate::{Model, Source};
@@ -95,7 +97,7 @@ impl Spelling {
 
 /// perf has real terms such as `umask2`.
 fn misspelled_field(key: &str) -> Option<&'static str> {
-    let is_near = |name: &&str| strsim::osa_distance(name, key) == 1 && !key.ends_with(char::is_numeric);
+    let is_near = |name: &&str| edits(name, key) == 1 && !key.ends_with(char::is_numeric);
     Field::ALL.into_iter().map(|field| field.name).find(is_near)
 }
 

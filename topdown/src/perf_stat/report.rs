@@ -1,5 +1,6 @@
 //! An analysis as text and as JSON.
 
+use calicore_text::{MISSING, aligned};
 use serde_json::Value;
 
 use super::{Analysis, Measurement};
@@ -72,14 +73,8 @@ fn table(measurements: &[Measurement]) -> String {
         let name = if labels.is_empty() { (index + 1).to_string() } else { labels.join(" ") };
         let shares = metrics.iter().map(|&metric| breakdown.percent(metric));
         let cells = shares.chain([Some(one.coverage() * 100.0)]);
-        let cells = cells.map(|share| share.map_or("-".to_owned(), |share| format!("{share:.1}")));
+        let cells = cells.map(|share| share.map_or(MISSING.to_owned(), |share| format!("{share:.1}")));
         rows.push([name].into_iter().chain(cells).collect());
     }
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: Vec<_> = (0..rows[0].len()).map(width).collect();
-    let line = |row: &Vec<String>| {
-        let cells = row.iter().zip(&widths).skip(1).map(|(cell, width)| format!("  {cell:>width$}"));
-        format!("{:<1$}{2}\n", row[0], widths[0], cells.collect::<String>())
-    };
-    rows.iter().map(line).collect()
+    aligned(&rows, usize::MAX)
 }

@@ -1,6 +1,6 @@
 //! A comparison for the terminal.
 
-use calicore_query::printable;
+use calicore_text::{aligned, keep_ends, printable};
 
 use super::{Change, Changes, Diff, Shift, Verdict};
 use crate::digest::{Kind, NodeIndex, ROOT, Unit};
@@ -166,18 +166,13 @@ impl Diff {
         let titles =
             [first, "A", "B", "Change  ", "%", "Noise", &format!("{other}  "), "Top-down (% of slots)"]
                 .map(str::to_owned);
-        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-        let columns = (0..titles.len()).map(|column| (column, width(column))).filter(|&(_, width)| width > 0);
-        let columns: Vec<_> =
-            columns.map(|(column, width)| (column, width.max(titles[column].len()))).collect();
-        let line = |row: &[String; 8]| {
-            let cells = columns.iter().map(|&(column, width)| match column {
-                0 | 7 => format!("{:width$}", row[column]),
-                _ => format!("{:>width$}", row[column]),
-            });
-            cells.collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
-        };
-        [&titles].into_iter().filter(|_| !rows.is_empty()).chain(&rows).map(line).collect()
+        let columns = Vec::from_iter(
+            (0..titles.len()).filter(|&column| rows.iter().any(|row| !row[column].is_empty())),
+        );
+        let cells = |row: &[String; 8]| columns.iter().map(|&column| row[column].clone()).collect();
+        let lines =
+            Vec::from_iter([&titles].into_iter().filter(|_| !rows.is_empty()).chain(&rows).map(cells));
+        aligned(&lines, columns.partition_point(|&column| column < 7))
     }
 }
 
@@ -190,10 +185,5 @@ fn describe(shift: &Shift) -> String {
 
 /// Keeps both ends of a long name.
 fn shorten(name: &str) -> String {
-    let letters: Vec<char> = printable(name).chars().collect();
-    if letters.len() <= NAME_WIDTH {
-        return letters.into_iter().collect();
-    }
-    let half = NAME_WIDTH / 2 - 1;
-    letters[..half].iter().chain(&['.', '.']).chain(&letters[letters.len() - half..]).collect()
+    keep_ends(&printable(name), NAME_WIDTH, "..").into_owned()
 }

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use calicore_configs::{Channel, Plan, Variables, intended_variable};
-use calicore_query::printable;
+use calicore_text::printable;
 
 use crate::{Failure, print, warn};
 

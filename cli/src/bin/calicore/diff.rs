@@ -6,11 +6,12 @@ use std::process::ExitCode;
 use std::slice::from_ref;
 
 use calicore::{Inputs, Output, is_closed_pipe};
+use calicore_text::printable_lines;
 use calicore_viewer::diff::{Change, Verdict};
 use calicore_viewer::digest::ROOT;
 use calicore_viewer::{Diff, Digest};
 
-use crate::formats::{Format, printable_lines};
+use crate::formats::Format;
 use crate::report::load_each;
 use crate::{Failure, warn};
 

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use calicore_sampler::counters::{free_counters, papi};
 use calicore_sampler::topdown::{Probed, Request, load_model};
 use calicore_sampler::{Layout, Limits, Plan, Sampler, Settings, Source, abilities};
+use calicore_text::plural;
 use calicore_topdown::Level;
 use calicore_topology::{Topology, is_hybrid};
 
@@ -100,13 +101,9 @@ fn examine(request: &Request) -> Result<ExitCode, Failure> {
 /// The model of each kind of core, probed as a report would.
 fn topdown(request: &Request) -> Finding {
     let describe = |Probed { plan, groups, .. }: &Probed| {
-        let (model, count) = (plan.model(), groups.len());
-        let mut line = format!(
-            "model {} ({}): {count} group{}",
-            model.name(),
-            model.description(),
-            if count == 1 { "" } else { "s" }
-        );
+        let model = plan.model();
+        let mut line =
+            format!("model {} ({}): {}", model.name(), model.description(), plural(groups.len(), "group"));
         // The kinds of core differ, and a trial would not see the watchdog.
         if model.needs_pmu() && !is_hybrid() {
             _ = write!(line, ", on {} free general counters", free_counters(&[]));

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use calicore_configs::Page;
 use calicore_profile::Profile;
+use calicore_text::printable_lines;
 use calicore_viewer::{Digest, export};
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -84,11 +85,6 @@ pub fn write(
         }
     };
     bytes.map(Some).map_err(|message| Failure { message, status: 1 })
-}
-
-/// Names in a message come from files, and may not steer the terminal.
-pub fn printable_lines(text: &str) -> String {
-    text.lines().map(calicore_query::printable).collect::<Vec<_>>().join("\n")
 }
 
 fn is_terminal(output: &Path) -> bool {

@@ -3,7 +3,8 @@
 use calicore::Reading;
 use calicore_profile::cali::Fault;
 use calicore_profile::wire::{Reader, Writer};
-use calicore_query::{Partial, Query, printable};
+use calicore_query::{Partial, Query};
+use calicore_text::printable;
 
 pub struct Findings {
     pub partial: Partial,

@@ -6,8 +6,8 @@
 use calicore_profile::{AttrId, Context, Entry, NodeId, Properties, Record, Records, Value};
 use foldhash::HashMap;
 
+use super::trim::trims;
 use crate::ast::{Field, Tree};
-use crate::format::text::trims;
 
 pub(super) const ROOT: usize = 0;
 

@@ -4,15 +4,16 @@
 mod build;
 mod print;
 mod totals;
+pub(super) mod trim;
 
 use std::io::{self, Write};
 
 use calicore_profile::{AttrId, Context, Records, Value};
+use calicore_text::printable;
 
 use self::build::{Branch, ROOT, cell};
 use self::totals::Rule;
 use super::columns::{find_column, find_used, is_background};
-use super::text::printable;
 use super::{globals, order};
 use crate::Query;
 use crate::ast::{Select, Tree};

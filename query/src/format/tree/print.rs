@@ -6,12 +6,12 @@
 use std::io::{self, Write};
 
 use calicore_profile::{AttrId, Context, Value};
+use calicore_text::{MIN_WIDTH, clamp, printable, push_cell, shorten, width, width_limit};
 
 use super::build::{Branch, Row, cell};
 use crate::Query;
 use crate::ast::Tree;
 use crate::format::columns::{find_column, title};
-use crate::format::text::{MIN_WIDTH, clamp, printable, push_cell, shorten, width, width_limit};
 
 const DEFAULT_WIDTH: usize = 48;
 const REPORT_WIDTH: usize = 72;
@@ -40,7 +40,8 @@ pub(super) fn write(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let is_report = options.is_report();
-    let limit = width_limit(options.column_width, if is_report { REPORT_WIDTH } else { DEFAULT_WIDTH });
+    let limit =
+        width_limit(options.column_width.unwrap_or(if is_report { REPORT_WIDTH } else { DEFAULT_WIDTH }));
     let columns: Vec<Column> = (attrs.iter())
         .map(|&attr| measure(query, options, context, attr, lines, limit))
         .filter(|column| !(is_report && column.title.is_empty()))

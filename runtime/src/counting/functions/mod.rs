@@ -11,8 +11,9 @@ use calicore_configs::{By, Channel, Sampling, TopdownView, View};
 use calicore_regions::annotated;
 use calicore_sampler::topdown::Probed;
 use calicore_sampler::{GroupSums, Recording, Settings, Split};
+use calicore_text::MISSING;
 use calicore_topdown::{Breakdown, Level};
-use calicore_viewer::Summary;
+use calicore_viewer::{Summary, notes_text};
 use serde::{Deserialize, Serialize};
 
 use super::counted::Counted;
@@ -22,7 +23,6 @@ use crate::on_request::shown;
 use crate::records::path_of;
 use crate::sampled::File;
 use crate::sampled::balance::Entry;
-use crate::sampled::columns::MISSING;
 use crate::sampled::parts::{Parts, Readings, Splitter, add_readings};
 use crate::sampled::spread::{Spread, Spreads, Style};
 use crate::stacks::{Names, parse_place, place_text};
@@ -249,7 +249,7 @@ pub fn sections(counted: &Counted, probed: &[Probed], style: Style) -> Vec<Strin
         let rows =
             Vec::from_iter(counted.parts.balance.kept.iter().map(|entry| function("", 0.0, &entry.readings)));
         table.notes.extend(note_on_few_samples(&rows, "in that row"));
-        return vec![cores + &table.notes_text()];
+        return vec![cores + &notes_text(&table.notes)];
     }
     table.notes.extend((samples.with_functions < counted.summary.processes).then(|| {
         format!(

@@ -1,12 +1,11 @@
 //! The hottest functions of a top-down report, each with the split that its samples estimate.
 
-use std::fmt::Write;
-
 use calicore_sampler::GroupSums;
+use calicore_text::{MISSING, aligned, label};
 use calicore_topdown::{Breakdown, Metric, Plan};
+use calicore_viewer::notes_text;
 
 use crate::counting::advice::of_breakdown;
-use crate::sampled::columns::{MISSING, aligned, label, printable_lines};
 
 /// With fewer samples in a function, a group says more about the function's neighbours than about it.
 const LEAST_SAMPLES: u64 = 20;
@@ -61,15 +60,7 @@ impl Functions<'_> {
             text += &kinds.join("\n");
             self.notes.extend(note_on_few_samples(&self.functions, "in the function"));
         }
-        text + &self.notes_text()
-    }
-
-    pub fn notes_text(&self) -> String {
-        let mut text = String::new();
-        self.notes
-            .iter()
-            .for_each(|note| _ = writeln!(text, "note: {}", printable_lines(note).replace('\n', "\n  ")));
-        text
+        text + &notes_text(&self.notes)
     }
 
     fn of_kind(&self, kind: usize, total: f64) -> String {
