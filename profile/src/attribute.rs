@@ -58,6 +58,10 @@ bitflags::bitflags! {
 impl Properties {
     /// No flag: values stand in the context tree and are not part of the region path.
     pub const DEFAULT: Self = Self::empty();
+    /// What tells records apart, and stands in them.
+    pub const KEY: Self = Self::AS_VALUE.union(Self::SKIP_EVENTS);
+    /// What a measured value is.
+    pub const METRIC: Self = Self::KEY.union(Self::AGGREGATABLE);
 }
 
 /// What is known about one attribute.

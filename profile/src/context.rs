@@ -232,6 +232,12 @@ impl Context {
         self.add_globals(Record::new(&[node], &[]));
     }
 
+    /// The same by `name`. A new attribute gets the type of `value`.
+    pub fn set_named_global(&mut self, name: &str, value: Value) {
+        let attr = self.attribute(name, value.value_type(), Properties::GLOBAL | Properties::SKIP_EVENTS);
+        self.set_global(attr, value);
+    }
+
     /// Adds one file's globals to those of the files before it.
     pub(crate) fn add_globals(&mut self, record: Record<'_>) {
         self.globals.refs.extend(record.refs.iter().filter(|&&id| self.global_nodes.insert(id)));
@@ -247,6 +253,11 @@ impl Context {
         let values = self.globals.values.iter().map(|(attr, value)| (*attr, value));
         let mut all = values.chain(in_tree.map(|node| (node.attr, &node.value)));
         all.find(|(candidate, _)| *candidate == attr).map(|(_, value)| value)
+    }
+
+    /// The text of the global called `name`, or nothing.
+    pub fn global_text(&self, name: &str) -> &str {
+        self.global(name).and_then(Value::as_str).unwrap_or_default()
     }
 
     /// All globals, as one record.

@@ -10,13 +10,13 @@ use calicore_query::Query;
 use calicore_regions::{annotated, lock};
 use calicore_sampler::Recording;
 use calicore_viewer::Staged;
+use calicore_viewer::saved::Showing;
 
 use crate::dump::Dump;
 use crate::log::{log, say_for_host, say_once};
 use crate::outputs::Slot;
 use crate::record::PUBLISHED;
 use crate::sampled::Sampled;
-use crate::saved::Showing;
 use crate::sink::Sink;
 use crate::systems::{cuda, kokkos, openmp};
 use crate::{counting, launch, pages, ranks, survival};
@@ -206,12 +206,4 @@ fn stream_answer(dump: &Dump, query: &str, out: &mut dyn Write) -> io::Result<()
         dump.answer(&Query::parse(query).map_err(|error| io::Error::other(error.to_string()))?, out)?;
     notes.iter().for_each(|note| log(1, || format!("{}: {note}", dump.spec.plan.name)));
     Ok(())
-}
-
-/// The output of one query.
-pub fn answer(query: &str, profile: &Profile) -> Result<Vec<u8>, String> {
-    let mut bytes = Vec::new();
-    let query = Query::parse(query).map_err(|error| error.to_string())?;
-    query.run(profile, &mut bytes).map_err(|error| error.to_string())?;
-    Ok(bytes)
 }

@@ -41,8 +41,7 @@ mod records;
 mod sampled;
 mod samples;
 mod sampling;
-#[doc(hidden)]
-pub mod saved;
+mod saved;
 mod sink;
 mod stacks;
 mod streams;
@@ -59,6 +58,4 @@ pub use api::{Attribute, ConfigManager, Guard, Loop, ManagerError, Value, ValueG
 pub use api::{add_source, comm_region, config_preset, config_set, flush, init, phase, region, set_global};
 pub use calicore_profile::{Properties, ValueType};
 pub use destination::check_output;
-pub use flush::answer;
 pub use host::{is_first_with, is_first_with_for_good};
-pub use sampled::{render, render_files};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use calicore_configs::{Across, Channel, Counters, Report, View};
-use calicore_profile::{Context, Properties, Value, ValueType};
+use calicore_profile::{Context, Properties, Value};
 use calicore_query::{Query, ast::Format};
 use calicore_regions::{Datum, Entry, Timeline, clock, globals, thread_id, timelines, with_thread};
 use calicore_sampler::Recording;
@@ -269,16 +269,13 @@ impl Live {
         ];
         let given = plan.globals.iter().map(|(name, value)| (name.as_str(), value.as_str().into()));
         for (name, value) in own.into_iter().chain(given) {
-            let attr =
-                context.attribute(name, value.value_type(), Properties::GLOBAL | Properties::SKIP_EVENTS);
-            context.set_global(attr, value);
+            context.set_named_global(name, value);
         }
         for (name, number) in launch::world()
             .into_iter()
             .flat_map(|(rank, size)| [("calicore.rank", rank), ("mpi.world.size", size)])
         {
-            let attr = context.attribute(name, ValueType::Int, Properties::GLOBAL | Properties::SKIP_EVENTS);
-            context.set_global(attr, Value::Int(number as i64));
+            context.set_named_global(name, Value::Int(number as i64));
         }
         let mut translator = Translator::default();
         let shown =

@@ -8,11 +8,12 @@ use calicore_configs::{Callpath, Lookup};
 use calicore_profile::{AttrId, Context, NodeId, Properties, Record, RecordBuf, Value, ValueType};
 use calicore_regions::Entry;
 use calicore_sampler::{Atlas, Frame};
+use calicore_viewer::names::{Named, Names, Source};
 use foldhash::{HashMap, HashSet};
 
 use crate::dump::Dump;
 use crate::record::Contents;
-use crate::stacks::{Named, Names, Source};
+use crate::stacks::names_of_frames;
 use crate::translate::Translator;
 
 /// Return addresses, outermost first. 0 at the outer end stands for missing callers.
@@ -130,7 +131,7 @@ impl Symbols {
     /// Reads the files. Returns why names are missing, if any are. Needs 512 KiB of stack.
     pub fn resolve(&mut self) -> Vec<String> {
         let Some((atlas, frames)) = self.frames() else { return Vec::new() };
-        let mut names = Names::of_frames(atlas.modules(), frames.into_iter());
+        let mut names = names_of_frames(atlas.modules(), frames.into_iter());
         let problems = std::mem::take(&mut names.problems);
         self.resolved = Some((atlas, names));
         problems

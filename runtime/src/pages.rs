@@ -2,6 +2,7 @@
 
 use calicore_configs::{Output, Page, Report};
 use calicore_profile::Profile;
+use calicore_viewer::saved::for_viewer;
 
 use crate::flush::{Job, Place, say_unmade, write_whole};
 use crate::saved;
@@ -42,7 +43,7 @@ impl<'a> Pages<'a> {
             write_whole(
                 channel,
                 sink,
-                saved::for_viewer(files).and_then(|files| calicore_viewer::page(&files, options)),
+                for_viewer(files).and_then(|files| calicore_viewer::page(&files, options)),
             );
         }
     }

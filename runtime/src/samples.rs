@@ -11,11 +11,13 @@ use calicore_configs::Channel;
 use calicore_profile::{AttrId, Context, NodeId, Properties, RecordBuf, Value, ValueType};
 use calicore_regions::Region;
 use calicore_sampler::{Frame, Place, Recording, StackId, Weight};
+use calicore_viewer::names::{Named, Names};
+use calicore_viewer::terms::WAITING;
 
 use crate::log::say_once;
 use crate::lookup::{CALLPATH, Chains, Labels, address_attribute};
-use crate::records::{METRIC, WAITING, along_stacks, rows_in_order, waits_in_order};
-use crate::stacks::{Named, Names};
+use crate::records::{along_stacks, rows_in_order, waits_in_order};
+use crate::stacks::names_of;
 
 /// What samples can differ in: their paths and their address.
 type Key = (Vec<NodeId>, Option<u64>);
@@ -48,12 +50,15 @@ pub fn emit(
         let by_address =
             aggregate.is_none_or(|aggregate| aggregate.keys.iter().any(|key| **key == **address));
         let metric = |context: &mut Context, name: &str, kind, unit| {
-            let attr =
-                context.attribute(&format!("{}{name}", aggregate.map_or("", |_| "sum#")), kind, METRIC);
+            let attr = context.attribute(
+                &format!("{}{name}", aggregate.map_or("", |_| "sum#")),
+                kind,
+                Properties::METRIC,
+            );
             context.set_unit(attr, unit);
             attr
         };
-        let count = |context: &mut Context| context.attribute("count", ValueType::UInt, METRIC);
+        let count = |context: &mut Context| context.attribute("count", ValueType::UInt, Properties::METRIC);
         let duration = seconds.map(|_| metric(context, "time.duration.ns", ValueType::UInt, "nsec"));
         for (key, Weight { samples, weight }) in sites.rows(context, region, by_address) {
             let (total_ns, records) = (nanoseconds(weight), aggregate.map_or(samples, |_| 1));
@@ -118,7 +123,7 @@ impl<'a> Sites<'a> {
             (callpath, Labels::new(context, CALLPATH, channel.lookup.as_ref(), Some(callpath)))
         });
         let is_named = !labels.is_empty() || callpath.is_some_and(|(_, labels)| !labels.is_empty());
-        let names = if is_named { Names::of(recording) } else { Names::default() };
+        let names = if is_named { names_of(recording) } else { Names::default() };
         names.problems.iter().for_each(|problem| say_once(problem));
 
         let stacks = callpath.map(|(callpath, labels)| {

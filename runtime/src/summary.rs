@@ -2,15 +2,13 @@
 
 use std::path::Path;
 
-use calicore_profile::{Context, Properties, Value};
+use calicore_profile::{Context, Value};
 use calicore_regions::{Node, annotated};
 use calicore_sampler::{Recording, Settings};
-use calicore_viewer::Summary;
+use calicore_viewer::terms::HOST;
+use calicore_viewer::{Summary, ending_note};
 
 use crate::flush::Place;
-
-/// The global with the host's name.
-pub const HOST: &str = "calicore.host";
 
 unsafe extern "C" {
     static program_invocation_name: *const libc::c_char;
@@ -79,7 +77,7 @@ pub fn of_process(place: Place) -> Summary {
 }
 
 pub fn store(summary: &Summary, recording: &Recording, settings: &Settings, context: &mut Context) {
-    let problems = ending(context).into_iter().chain(summary.problems.clone()).collect();
+    let problems = ending_note(context).into_iter().chain(summary.problems.clone()).collect();
     Summary { problems, ..summary.clone() }.store(context);
     store_machine(context);
     let globals: [(&str, Value); 4] = [
@@ -88,28 +86,13 @@ pub fn store(summary: &Summary, recording: &Recording, settings: &Settings, cont
         ("sample.frequency", i64::from(settings.frequency).into()),
         ("pid", i64::from(std::process::id()).into()),
     ];
-    globals.into_iter().for_each(|(name, value)| set_global(context, name, value));
-}
-
-pub fn set_global(context: &mut Context, name: &str, value: Value) {
-    let attr = context.attribute(name, value.value_type(), Properties::GLOBAL | Properties::SKIP_EVENTS);
-    context.set_global(attr, value);
-}
-
-/// The text of a global, or nothing.
-pub fn global<'a>(context: &'a Context, name: &str) -> &'a str {
-    context.global(name).and_then(Value::as_str).unwrap_or_default()
-}
-
-/// The rank that a profile is from.
-pub fn rank(context: &Context) -> Option<u32> {
-    context.global("calicore.rank")?.as_integer()?.try_into().ok()
+    globals.into_iter().for_each(|(name, value)| context.set_named_global(name, value));
 }
 
 /// Says where the process runs.
 pub fn store_machine(context: &mut Context) {
-    set_global(context, HOST, host().into());
-    set_global(context, "calicore.cpu.model", calicore_topdown::cpu_model().into());
+    context.set_named_global(HOST, host().into());
+    context.set_named_global("calicore.cpu.model", calicore_topdown::cpu_model().into());
 }
 
 pub fn host() -> String {
@@ -117,29 +100,6 @@ pub fn host() -> String {
     // SAFETY: the buffer has room for that many bytes, and keeps a last 0.
     unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
     std::ffi::CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// The note for a profile that was not written at a clean end.
-pub fn ending(context: &Context) -> Option<String> {
-    Some(match global(context, "calicore.end") {
-        "" => return None,
-        "running" => "the program is still running, and this is its profile so far\nhelp: ask again for more"
-            .to_owned(),
-        "checkpoint" => "this is a checkpoint, and lacks what the program did after it\n\
-                         help: a smaller checkpoint=SECONDS loses less"
-            .to_owned(),
-        cause => format!(
-            "the program ended by {cause}, and this is its profile up to then\nhelp: regions that were open count until that moment"
-        ),
-    })
-}
-
-/// The note for files that are only some of a job's.
-pub fn absent_ranks(files: &[calicore_profile::Profile], ranks: f64) -> Option<String> {
-    let size = files.iter().filter_map(|file| file.global("mpi.world.size")?.as_f64()).fold(0.0, f64::max);
-    (ranks > 0.0 && ranks < size).then(|| {
-        format!("this covers {ranks} of the job's {size} ranks\nhelp: for the whole job, report all ranks' files together")
-    })
 }
 
 /// The name that the user started the program by.

@@ -3,12 +3,12 @@
 use calicore_profile::{Attribute, Context, Properties, ValueType};
 use calicore_query::quote;
 
+use crate::terms::{CALLPATH, FUNCTION};
+
 /// Numbers that tell records apart, or say when they were taken. Their sum means nothing.
 const LABELS: &str = "mpi.rank pid pthread.id omp.thread.id cpu aggregate.slot time.offset time.offset.ns \
                       time.timestamp loop.start_iteration timeseries.starttime timeseries.snapshot";
 const LABEL_PREFIXES: [&str; 5] = ["scount#", "cali.", "event.", "iteration#", "callpath."];
-pub(crate) const CALLPATH: &str = "source.function#callpath.address";
-pub(crate) const FUNCTION: &str = "source.function#cali.sampler.pc";
 
 /// A tree of the regions with every metric, and beneath them the sampled functions, if there are any.
 ///

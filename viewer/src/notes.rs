@@ -1,5 +1,7 @@
 //! Says what limits a report's numbers, and what would lift the limit.
 
+use calicore_profile::{Context, Profile};
+
 use crate::Summary;
 use crate::text::{counted, seconds};
 
@@ -130,6 +132,29 @@ pub fn of(run: &Summary) -> Vec<String> {
         "report each sample.event by itself",
     );
     notes
+}
+
+/// The note for a profile that was not written at a clean end.
+pub fn ending_note(context: &Context) -> Option<String> {
+    Some(match context.global_text("calicore.end") {
+        "" => return None,
+        "running" => "the program is still running, and this is its profile so far\nhelp: ask again for more"
+            .to_owned(),
+        "checkpoint" => "this is a checkpoint, and lacks what the program did after it\n\
+                         help: a smaller checkpoint=SECONDS loses less"
+            .to_owned(),
+        cause => format!(
+            "the program ended by {cause}, and this is its profile up to then\nhelp: regions that were open count until that moment"
+        ),
+    })
+}
+
+/// The note for files that are only some of a job's.
+pub fn absent_ranks(files: &[Profile], ranks: f64) -> Option<String> {
+    let size = files.iter().filter_map(|file| file.global("mpi.world.size")?.as_f64()).fold(0.0, f64::max);
+    (ranks > 0.0 && ranks < size).then(|| {
+        format!("this covers {ranks} of the job's {size} ranks\nhelp: for the whole job, report all ranks' files together")
+    })
 }
 
 fn children_matter(run: &Summary) -> bool {

@@ -1,7 +1,7 @@
 //! What a reader needs to judge the samples. A profile keeps it in its globals.
 
 use calicore_configs::Measured;
-use calicore_profile::{Context, Properties, Value, ValueType};
+use calicore_profile::{Context, Value};
 use serde::{Deserialize, Serialize};
 
 /// Separates the entries of a list in one global.
@@ -82,22 +82,15 @@ pub struct Summary {
 impl Summary {
     /// Writes the summary into a profile's globals.
     pub fn store(&self, context: &mut Context) {
-        let mut set = |name: &str, value: Value, kind| {
-            let attribute = context.attribute(
-                &format!("calicore.{name}"),
-                kind,
-                Properties::GLOBAL | Properties::SKIP_EVENTS,
-            );
-            context.set_global(attribute, value);
-        };
+        let mut set = |name: &str, value: Value| context.set_named_global(&format!("calicore.{name}"), value);
         let mut copy = self.clone();
         for (name, list) in copy.lists().into_iter().filter(|(_, list)| !list.is_empty()) {
-            set(name, list.join(SEPARATOR).into(), ValueType::Str);
+            set(name, list.join(SEPARATOR).into());
         }
         for (name, number) in copy.numbers() {
             match name.ends_with("seconds") {
-                true => set(name, (*number).into(), ValueType::Double),
-                false => set(name, (*number as u64).into(), ValueType::UInt),
+                true => set(name, (*number).into()),
+                false => set(name, (*number as u64).into()),
             }
         }
     }
@@ -118,6 +111,11 @@ impl Summary {
             *number = global(name).and_then(|value| value.as_f64()).unwrap_or(0.0);
         }
         (summary.processes >= 1.0).then_some(summary)
+    }
+
+    /// The same from a profile's own globals.
+    pub fn of(context: &Context) -> Option<Self> {
+        Self::load(|name| context.global(name).cloned())
     }
 
     /// Adds other processes.

@@ -1,10 +1,20 @@
-//! The head of a text report.
+//! What every text report is made of: a head, the answers to queries, and notes.
 
 use std::fmt;
 
+use calicore_profile::Profile;
+use calicore_query::Query;
 use calicore_text::{plural, printable, printable_lines};
 
 use crate::{Summary, notes};
+
+/// The output of one query.
+pub fn answer(query: &str, profile: &Profile) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    let query = Query::parse(query).map_err(|error| error.to_string())?;
+    query.run(profile, &mut bytes).map_err(|error| error.to_string())?;
+    Ok(bytes)
+}
 
 /// Joins the parts of a text report with blank lines, leaving out empty ones.
 pub fn join_sections(sections: impl IntoIterator<Item = Vec<u8>>) -> Vec<u8> {

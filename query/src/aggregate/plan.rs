@@ -88,9 +88,6 @@ pub(super) struct Plan {
     pub outputs: Vec<Output>,
 }
 
-const METRIC: Properties =
-    Properties::AS_VALUE.union(Properties::SKIP_EVENTS).union(Properties::AGGREGATABLE);
-
 impl Plan {
     pub fn new(aggregations: &[Aggregation]) -> Self {
         let mut plan = Self::default();
@@ -104,16 +101,16 @@ impl Plan {
         let (a, result) = (operand(0), aggregation.result_name());
         let carrier = |stem: &str, of: &str| format!("{}{stem}#{of}", if inclusive { "i" } else { "" });
         match function {
-            Function::Count => drop(self.carried(Fold::Count, None, result, false, METRIC)),
+            Function::Count => drop(self.carried(Fold::Count, None, result, false, Properties::METRIC)),
             Function::ScaleCount => {
-                let count = self.carried(Fold::Count, None, carrier("scount", a), false, METRIC);
+                let count = self.carried(Fold::Count, None, carrier("scount", a), false, Properties::METRIC);
                 self.result(result, Formula::Scaled(count, factor));
             }
-            Function::Sum => drop(self.carried(Fold::Sum, Some(a), result, inclusive, METRIC)),
-            Function::Min => drop(self.carried(Fold::Min, Some(a), result, inclusive, METRIC)),
-            Function::Max => drop(self.carried(Fold::Max, Some(a), result, inclusive, METRIC)),
-            Function::Any => drop(self.carried(Fold::First, Some(a), result, false, METRIC)),
-            Function::Tally => drop(self.carried(Fold::Tally, Some(a), result, false, METRIC)),
+            Function::Sum => drop(self.carried(Fold::Sum, Some(a), result, inclusive, Properties::METRIC)),
+            Function::Min => drop(self.carried(Fold::Min, Some(a), result, inclusive, Properties::METRIC)),
+            Function::Max => drop(self.carried(Fold::Max, Some(a), result, inclusive, Properties::METRIC)),
+            Function::Any => drop(self.carried(Fold::First, Some(a), result, false, Properties::METRIC)),
+            Function::Tally => drop(self.carried(Fold::Tally, Some(a), result, false, Properties::METRIC)),
             Function::MaxAt => {
                 let (carrier, term) =
                     (carrier("at.max", &aggregation.operands.join("/")), vec![self.slots.len()]);
@@ -131,8 +128,9 @@ impl Plan {
                 };
                 let place = late(result, Formula::Place(term.clone()));
                 let greatest = late(carrier, Formula::Plain(term));
-                self.outputs.push(Output { properties: METRIC - Properties::AGGREGATABLE, ..place });
-                self.outputs.push(Output { properties: METRIC | Properties::HIDDEN, ..greatest });
+                self.outputs
+                    .push(Output { properties: Properties::METRIC - Properties::AGGREGATABLE, ..place });
+                self.outputs.push(Output { properties: Properties::METRIC | Properties::HIDDEN, ..greatest });
             }
             Function::Scale => {
                 let sum = self.hidden(Fold::Sum, a, carrier("scsum", a), inclusive);
@@ -212,7 +210,7 @@ impl Plan {
     }
 
     fn hidden(&mut self, fold: Fold, source: &str, carrier: String, inclusive: bool) -> Term {
-        self.carried(fold, Some(source), carrier, inclusive, METRIC | Properties::HIDDEN)
+        self.carried(fold, Some(source), carrier, inclusive, Properties::METRIC | Properties::HIDDEN)
     }
 
     fn result(&mut self, name: String, formula: Formula) {
@@ -222,7 +220,7 @@ impl Plan {
 
 impl Output {
     fn new(name: String, formula: Formula, source: Option<&str>) -> Self {
-        let (properties, value_type) = (METRIC, Some(ValueType::Double));
+        let (properties, value_type) = (Properties::METRIC, Some(ValueType::Double));
         Self { name, formula, properties, value_type, source: source.map(Into::into), late: false }
     }
 }

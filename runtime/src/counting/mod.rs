@@ -1,18 +1,11 @@
-//! Top-down analysis and `counters=`: what a channel counts on all threads, and what becomes of the counts.
+//! Top-down analysis and `counters=`: what a channel counts on all threads.
 //!
-//! Records hold raw counts and times. At a flush they are added up by path ([`Tallies`]), and only then divided.
+//! Records hold raw counts and times. At a flush they are added up by path ([`Tallies`]), and the viewer divides them.
 
-mod advice;
-mod counted;
 mod functions;
 mod outputs;
-mod pool;
-mod report;
-mod rows;
 mod seats;
 mod settle;
-mod setup;
-mod table;
 mod tally;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -25,9 +18,10 @@ use calicore_regions::{Entry, lock, process_timeline};
 use calicore_sampler::counters::{Countable, Rest, Team, Used, topdown_through_papi};
 use calicore_sampler::run_aside;
 use calicore_sampler::topdown::Probed;
+use calicore_topdown::Plan;
+use calicore_viewer::counts::basics::{CPU_TIME, FAULTS, RATIO_TEAM, RATIOS, SWITCHES, WAITS};
 
-pub use outputs::{for_viewer, profile, render_files, text, text_across};
-pub use pool::{pool, pool_files};
+pub use outputs::{pool, profile, text, text_across};
 pub use seats::Seats;
 pub use settle::Settlement;
 pub use tally::Tallies;
@@ -40,18 +34,6 @@ use crate::record::{Contents, Known};
 const PARTS: u64 = 100;
 /// The name of the team that counts the plans' sums.
 const TOPDOWN: &str = "topdown";
-
-/// What `topdown-report` counts where it has no top-down: a ratio's title and scale, then its two events.
-const RATIOS: [(&str, f64, [&str; 2]); 3] = [
-    ("IPC", 1.0, ["cycles", "instructions"]),
-    ("Br miss %", 100.0, ["branches", "branch-misses"]),
-    ("Cache miss %", 100.0, ["cache-references", "cache-misses"]),
-];
-const RATIO_TEAM: &str = "generic";
-const CPU_TIME: &str = "usage.cpu.ns";
-const FAULTS: &str = "usage.faults";
-const SWITCHES: &str = "usage.switches";
-const WAITS: &str = "usage.waits";
 
 /// The teams of one channel.
 #[derive(Default)]
@@ -115,7 +97,7 @@ impl Counting {
     /// Caliper shows these counts with those of the regions inside.
     fn add_count_columns(&self, plan: &mut Channel) {
         let (mut local, mut cross, mut seen) = (String::new(), String::new(), Vec::new());
-        for event in self.probed.iter().flat_map(|it| it.plan.groups()).flat_map(|group| &group.events) {
+        for event in self.plans().flat_map(Plan::groups).flat_map(|group| &group.events) {
             let (sum, title) = (format!("sum#{}", event.attribute()), quote(&event.title()));
             if !seen.contains(&sum) {
                 local += &format!("\nselect inclusive_sum({}) as {title} optional", quote(&sum));
@@ -148,6 +130,11 @@ impl Counting {
             through_papi: self.through_papi,
             ..Self::default()
         }
+    }
+
+    /// One for each kind of core.
+    fn plans(&self) -> impl Iterator<Item = &Plan> {
+        self.probed.iter().map(|probed| &probed.plan)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -229,10 +216,9 @@ impl Counting {
             contents.rows.extend(plan.aggregate.as_ref().map(|_| rest.iter().filter_map(sum).collect()));
             contents.last_records.extend(plan.trace.map(|_| rest));
         }
-        for Probed { plan, .. } in &self.probed {
+        for plan in self.plans() {
             let name = format!("topdown.{}.layout", plan.model().name());
-            let attr = context.attribute(&name, ValueType::Str, Properties::GLOBAL | Properties::SKIP_EVENTS);
-            context.set_global(attr, plan.layout().into());
+            context.set_named_global(&name, plan.layout().into());
             if !plan.model().is_builtin() {
                 let (name, flags) = (
                     format!("topdown.{}.model", plan.model().name()),

@@ -7,17 +7,15 @@ use calicore_configs::View;
 use calicore_profile::{Context, Properties, RecordBuf, Value, ValueType};
 use calicore_query::{Query, ast::Format};
 use calicore_topdown::SLOTS_ATTRIBUTE;
+use calicore_viewer::counts::{Sums, Tally, WHOLE};
+use calicore_viewer::terms::NO_REGION;
 
-use super::rows::NO_REGION;
-use super::tally::{Role, Sums, Tallies, Tally};
-use crate::records::METRIC;
+use super::tally::{Role, Tallies};
 
 /// In percent. All records have it, if one is under [`WHOLE`].
 const COVERAGE: &str = "counters.coverage";
 /// 1 where not every visit was swept. All records have it, if one has a 1.
 const ESTIMATED: &str = "counters.estimated";
-/// What rounds to 100.0 %.
-pub const WHOLE: f64 = 0.9995;
 
 pub struct Settlement<'a> {
     tallies: Tallies<'a>,
@@ -100,7 +98,7 @@ impl<'a> Settlement<'a> {
 }
 
 fn put(context: &mut Context, record: &mut RecordBuf, name: &str, value: Value) {
-    let attr = context.attribute(name, value.value_type(), METRIC);
+    let attr = context.attribute(name, value.value_type(), Properties::METRIC);
     if record.values.iter().all(|(known, _)| *known != attr) {
         record.values.push((attr, value));
     }
@@ -111,7 +109,7 @@ fn coverage(tallies: &Tallies<'_>, tally: &Tally) -> f64 {
     let shares = tallies.parts.iter().zip(&tally.sums).map(|(part, sums)| match part.is_topdown {
         // On a hybrid part, that of the kind of core that is shown.
         true if !sums.counts.is_empty() => {
-            let shown = sums.longest(&tallies.spec.counting.probed);
+            let shown = sums.longest(tallies.spec.counting.plans());
             shown.map_or(1.0, |(plan, own, _)| plan.coverage(own)) * sums.swept_share()
         }
         _ => sums.coverage(part.timings),
@@ -121,7 +119,7 @@ fn coverage(tallies: &Tallies<'_>, tally: &Tally) -> f64 {
 
 /// The percentages on the kind of core that ran longest. With a `prefix` for their names, also slots and counts.
 fn add_topdown(tallies: &Tallies<'_>, sums: &Sums, prefix: Option<&str>, put: &mut dyn FnMut(&str, Value)) {
-    let Some((plan, raw, breakdown)) = sums.longest(&tallies.spec.counting.probed) else { return };
+    let Some((plan, raw, breakdown)) = sums.longest(tallies.spec.counting.plans()) else { return };
     breakdown.percentages().for_each(|(metric, percent)| put(metric.attribute(), percent.into()));
     let Some(prefix) = prefix else { return };
     let mut put_count = |name: &str, count: f64| {
@@ -177,7 +175,7 @@ mod tests {
         let (spec, mut context) =
             (Spec::new(0, plan, vec![Arc::new(source)], Counting::default(), None, None), Context::new());
         let region = context.attribute("region", ValueType::Str, Properties::NESTED);
-        let attrs = names.each_ref().map(|name| context.attribute(name, ValueType::UInt, METRIC));
+        let attrs = names.each_ref().map(|name| context.attribute(name, ValueType::UInt, Properties::METRIC));
         let record = |&(name, values): &(&str, [u64; 3])| RecordBuf {
             refs: vec![context.child(None, region, name.into())],
             values: attrs.into_iter().zip(values.map(Value::UInt)).collect(),

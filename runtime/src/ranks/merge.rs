@@ -3,6 +3,7 @@
 use calicore_adapters::mpi::{Broken, Comm};
 use calicore_configs::{Report, View};
 use calicore_profile::{Profile, wire};
+use calicore_viewer::saved::Showing;
 use calicore_viewer::{LoopSizes, Staged, Tables};
 
 use super::save_parts;
@@ -11,7 +12,7 @@ use crate::flush::{Job, Place, profiles, write_own, write_whole};
 use crate::log::say_once;
 use crate::pages::{self, Pages};
 use crate::sampled::{Sampled, name_together};
-use crate::saved::{self, Showing};
+use crate::saved;
 
 /// A report, on rank 0.
 type Merged = Option<Result<Vec<u8>, String>>;

@@ -6,6 +6,7 @@
 
 mod merge;
 mod parts;
+pub mod reduce;
 mod roll_call;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

@@ -3,11 +3,11 @@
 use std::hash::BuildHasher;
 
 use calicore_adapters::mpi::{Broken, Comm};
+use calicore_viewer::saved::Showing;
 use serde::{Deserialize, Serialize};
 
 use crate::flush::Job;
 use crate::log::say_once;
-use crate::saved::Showing;
 
 /// More distinct warnings than this are left out.
 const MAX_CAVEATS: usize = 32;

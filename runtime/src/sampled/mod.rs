@@ -1,13 +1,5 @@
-//! The reports of sampling recipes: of one process, over ranks, and from files.
-//!
-//! Top-down reports share its tables by rank and by core.
+//! Gathers the samples of a flush for their reports: those of this process, or of all ranks.
 
-pub mod balance;
-mod merged;
-pub mod parts;
-mod raw;
-pub mod reduce;
-pub mod spread;
 mod together;
 
 use std::sync::Arc;
@@ -16,18 +8,19 @@ use calicore_adapters::mpi::{Broken, Comm};
 use calicore_configs::{SampleView, View};
 use calicore_profile::Profile;
 use calicore_sampler::{Recording, Settings};
-use calicore_viewer::{Summary, join_sections};
+use calicore_viewer::names::Names;
+use calicore_viewer::samples::{self, Merged, Unnamed};
+use calicore_viewer::terms::CALLPATH;
 
-pub use raw::{File, is_raw, name};
 pub use together::{name_together, named_by_node};
 
 use crate::dump::Dump;
-use crate::flush::{Job, Place, answer};
+use crate::flush::{Job, Place};
 use crate::log::{say, say_once};
-use crate::records::{CALLPATH, Unnamed};
-use crate::stacks::Names;
+use crate::ranks::reduce;
+use crate::records::samples_of;
+use crate::stacks::names_of;
 use crate::{counting, summary};
-use merged::Merged;
 
 /// The samples of one flush. Channels that ran together have one recording, whose addresses are named once.
 pub struct Sampled {
@@ -69,13 +62,7 @@ impl Sampled {
 
     /// `None` if nothing was sampled.
     pub fn report(&self, job: &Job, view: &SampleView) -> Option<Result<Vec<u8>, String>> {
-        let profile = self.profile(job, view)?;
-        if !view.has_header() || view.by().is_none() {
-            return Some(render(view, &Summary::load(|name| profile.global(name).cloned())?, &profile));
-        }
-        let mut merged = Merged::default();
-        merged.add(&profile, view.by(), false);
-        merged.render(view)
+        samples::render_one(view, &self.profile(job, view)?)
     }
 
     /// The report over all ranks, on rank 0, if any was sampled. Every rank calls it.
@@ -131,7 +118,7 @@ impl Sampled {
 
     fn prepare(&mut self, job: &Job) {
         if let Some(recording) = job.dump.recording.as_ref().filter(|it| self.names(it).is_none()) {
-            self.named = Some((Arc::clone(recording), Names::of(recording)));
+            self.named = Some((Arc::clone(recording), names_of(recording)));
         }
     }
 
@@ -152,7 +139,7 @@ fn shows_functions(view: &View) -> bool {
 fn unnamed(dump: &Dump, view: &SampleView, place: Place, problems: &[String]) -> Option<Unnamed> {
     let (plan, recording) = (&dump.spec.plan, dump.recording.as_ref()?);
     let settings = Settings { callpath: view.records(CALLPATH), ..plan.sampling.as_ref()?.settings.clone() };
-    let mut samples = Unnamed::of(recording, plan, view.by(), dump.context.clone());
+    let mut samples = samples_of(recording, plan, view.by(), dump.context.clone());
     summary::store(
         &summary::of(place, &settings, recording, problems),
         recording,
@@ -168,41 +155,14 @@ fn named(dump: &Dump, view: &SampleView, place: Place, names: &Names) -> Option<
 
 /// The records of one process, with its summary. `None` if nothing was sampled.
 pub fn profile(dump: &Dump, view: &SampleView, place: Place) -> Option<Profile> {
-    named(dump, view, place, &Names::of(dump.recording.as_ref()?))
+    named(dump, view, place, &names_of(dump.recording.as_ref()?))
 }
 
-/// The same with offsets in place of names, which [`name`] adds.
+/// The same with offsets in place of names, which a report of the file adds.
 pub fn raw(dump: &Dump, view: &SampleView, place: Place) -> Option<Profile> {
-    Some(raw::store(
+    Some(samples::raw(
         unnamed(dump, view, place, &[])?,
         &dump.recording.as_ref()?.modules,
         view.records(CALLPATH),
     ))
-}
-
-/// What `view` makes of the samples in `files`, each of one process or of a job's ranks.
-///
-/// Without `sample.by`, it is broken down as the files were recorded.
-pub fn render_files(view: &SampleView, files: Vec<Profile>) -> Result<Vec<u8>, String> {
-    let recorded = files.iter().find_map(|file| parts::recorded_by(file));
-    let by = if view.option("sample.by").is_some() { view.by() } else { recorded };
-    let mut merged = Merged::default();
-    for file in &files {
-        let named = is_raw(file).then(|| name(file.clone()));
-        merged.add(named.as_ref().unwrap_or(file), by, !view.has_header());
-    }
-    let Some(summary) = merged.summary() else { return Ok(Vec::new()) };
-    summary.problems.extend(summary::absent_ranks(&files, summary.ranks));
-    merged.render(view).unwrap_or(Ok(Vec::new()))
-}
-
-/// The head and the tables of sums, or the records.
-pub fn render(channel: &SampleView, summary: &Summary, profile: &Profile) -> Result<Vec<u8>, String> {
-    let header = channel.has_header().then(|| summary.to_string().into_bytes());
-    let is_empty = channel.has_header() && summary.samples == 0.0 && summary.waiting_seconds < 0.005;
-    let queries = if is_empty { Vec::new() } else { channel.queries(summary.measured()) };
-    let answers = queries.iter().map(|query| answer(query, profile)).collect::<Result<Vec<_>, _>>()?;
-    let has_rows = |table: &Vec<u8>| table.iter().filter(|&&byte| byte == b'\n').nth(1).is_some();
-    let answers = answers.into_iter().filter(|table| !channel.has_header() || has_rows(table));
-    Ok(join_sections(header.into_iter().chain(answers)))
 }

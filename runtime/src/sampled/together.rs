@@ -9,12 +9,11 @@ use calicore_adapters::mpi::{Broken, Comm};
 use calicore_profile::wire::{Damaged, Reader, Writer};
 use calicore_regions::lock;
 use calicore_sampler::{Frame, Module};
+use calicore_viewer::names::{File, FileNames, Named, Source, offsets_by_module};
 use foldhash::HashMap;
 
-use super::File;
 use crate::flush::Job;
 use crate::lookup::Symbols;
-use crate::stacks::{FileNames, Named, Source, offsets_by_module};
 
 type Wanted = BTreeMap<File, BTreeSet<u64>>;
 type Answers = BTreeMap<File, FileNames>;

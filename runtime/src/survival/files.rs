@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, UNIX_EPOCH};
 
-use calicore_profile::{Context, Profile, Properties, Value};
+use calicore_profile::{Context, Profile, Value};
 use calicore_regions::{lock, now_ns};
 
 use super::state::{remove, state};
@@ -104,14 +104,9 @@ impl Label {
         for (name, value) in
             texts.map(|(name, text)| (name, text.as_str().into())).into_iter().chain(numbers).chain(ranks)
         {
-            set_global(context, &format!("calicore.checkpoint.{name}"), value);
+            context.set_named_global(&format!("calicore.checkpoint.{name}"), value);
         }
     }
-}
-
-pub fn set_global(context: &mut Context, name: &str, value: Value) {
-    let attr = context.attribute(name, value.value_type(), Properties::GLOBAL | Properties::SKIP_EVENTS);
-    context.set_global(attr, value);
 }
 
 /// What the launcher calls this job. The first call is made on a thread of the program, while the launcher lives.
@@ -138,7 +133,7 @@ pub fn snapshots_of(glimpses: Vec<Glimpse>, place: Place, end: &str) -> Vec<Snap
     for Glimpse { mut dump, companion, start_time } in glimpses {
         let seconds = UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(start_time).as_secs_f64();
         Label { seconds, ..label.clone() }.store(&mut dump.context);
-        set_global(&mut dump.context, END, end.into());
+        dump.context.set_named_global(END, end.into());
         let spill = trace::refer_to_spill(&mut dump);
         snapshots.extend(dump.spec.plan.reports.iter().enumerate().map(|(index, report)| Snapshot {
             channel: dump.spec.id,

@@ -67,7 +67,7 @@ pub fn save(cause: &str, top: Option<Region>, on_disk: impl FnOnce(String)) {
     for job in &mut jobs {
         job.dump.recording =
             ids.iter().position(|&id| id == job.dump.spec.id).and_then(|at| recordings[at].clone());
-        files::set_global(&mut job.dump.context, END, cause.into());
+        job.dump.context.set_named_global(END, cause.into());
     }
     lock(state()).has_unwritten = false;
     write_all(jobs, place);

@@ -16,7 +16,6 @@ use calicore_profile::{
 use calicore_regions::{Attribute, Entry, Node};
 use foldhash::HashMap;
 
-use super::files::set_global;
 use crate::dump::Dump;
 use crate::record::{Decoder, known};
 
@@ -84,10 +83,10 @@ pub fn refer_to_spill(dump: &mut Dump) -> Option<PathBuf> {
         (NS_PER_TICK, Value::Double(dump.contents.ns_per_tick)),
         (PATH, path_id.into()),
     ];
-    globals.into_iter().for_each(|(name, value)| set_global(&mut dump.context, name, value));
+    globals.into_iter().for_each(|(name, value)| dump.context.set_named_global(name, value));
     let (path, bytes) = spilled?;
-    set_global(&mut dump.context, FILE, path.to_string_lossy().as_ref().into());
-    set_global(&mut dump.context, BYTES, bytes.into());
+    dump.context.set_named_global(FILE, path.to_string_lossy().as_ref().into());
+    dump.context.set_named_global(BYTES, bytes.into());
     Some(path)
 }
 
@@ -118,7 +117,7 @@ pub fn restore_trace(profile: &mut Profile, folder: &Path) -> Result<Option<Path
         (input.get_ref().limit() == 0).then_some(path).ok_or_else(damaged)
     });
     let from_rest = profile.global(REST).and_then(Value::as_str).map(|rest| {
-        set_global(&mut context, REST, "".into());
+        context.set_named_global(REST, "".into());
         glossary.read(&mut &from_hexadecimal(rest)?[..], &mut context, &mut records)
     });
     profile

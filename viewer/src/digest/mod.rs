@@ -20,9 +20,6 @@ pub(crate) use self::columns::{nanoseconds_in, own_rank};
 pub use self::tree::{Kind, Name, Node, NodeIndex, ROOT, Tree};
 use crate::Summary;
 
-/// The region of what was measured outside all others.
-pub const NO_REGION: &str = "(no region)";
-
 /// What [`Amount::value`] counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Unit {

@@ -59,7 +59,7 @@ pub struct Part<'a> {
 
 impl<'a> Part<'a> {
     pub fn of(profile: &'a Profile, tree: &mut Tree) -> Self {
-        let summary = Summary::load(|name| profile.global(name).cloned());
+        let summary = Summary::of(profile);
         let (columns, mut placer) = (Columns::of(profile), Placer::new(profile));
         let has_weights = columns.scount.or(columns.events).is_some();
         let only_samples = has_weights || summary.is_some() && columns.time.is_none();

@@ -7,8 +7,9 @@ use calicore_profile::{AttrId, Context, Entry, NodeId, Properties, Record, Value
 use foldhash::HashMap;
 
 use super::columns::own_rank;
-use super::{Kind, Line, NO_REGION, Name, NodeIndex, ROOT, Site, Tree};
-use crate::foreign::{CALLPATH, FUNCTION, is_annotation};
+use super::{Kind, Line, Name, NodeIndex, ROOT, Site, Tree};
+use crate::foreign::is_annotation;
+use crate::terms::{CALLPATH, FUNCTION, NO_REGION};
 
 /// An index into the tables by role.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

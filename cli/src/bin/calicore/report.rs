@@ -10,8 +10,8 @@ use std::process::ExitCode;
 use calicore::{FileReading, Input, Inputs, Output, Reading, is_closed_pipe};
 use calicore_configs::Plan;
 use calicore_profile::Profile;
-use calicore_runtime::{saved, survival};
-use calicore_viewer::join_sections;
+use calicore_runtime::survival;
+use calicore_viewer::{join_sections, saved};
 
 use crate::{Failure, formats, warn};
 use jobs::{Job, Source};
@@ -215,8 +215,7 @@ fn text_of_jobs(jobs: Vec<Job>, config: &str, output: &Path) -> Result<Vec<u8>, 
 
 /// What the run would have written. If that is a `.cali` file, and not what the user wants, then its report.
 fn text_of_parts(parts: Vec<Profile>, config: &str, wants_records: bool) -> Result<Vec<u8>, Failure> {
-    let view = parts[0].global("calicore.view").map(ToString::to_string).unwrap_or_default();
-    if view.starts_with(r#"{"samples""#) && !config.is_empty() {
+    if saved::shows_samples(&parts[0]) && !config.is_empty() {
         return text_of_whole(&saved::for_viewer(parts).map_err(failure)?, config);
     }
     let text = saved::render(parts).map_err(failure)?;

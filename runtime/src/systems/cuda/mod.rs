@@ -10,7 +10,7 @@ use book::{State, is_series, with_book};
 use calicore_adapters::cuda::{Cupti, Flush, Interest};
 use calicore_configs::Channel;
 use calicore_configs::systems::cuda::Cuda as Plan;
-use calicore_profile::{Context, Properties, Value};
+use calicore_profile::Context;
 use calicore_regions::{Entry, now_ns};
 use names::{Names, names};
 
@@ -78,14 +78,11 @@ impl System for Cuda {
         let cupti = match Cupti::started().filter(|_| !IS_FORKED.load(Relaxed)).unwrap_or(Err(IN_CHILD)) {
             Ok(cupti) => cupti,
             Err(cause) => {
-                return set_global(
-                    globals,
-                    "cupti.unavailable",
-                    cause.lines().next().unwrap_or(cause).into(),
-                );
+                return globals
+                    .set_named_global("cupti.unavailable", cause.lines().next().unwrap_or(cause).into());
             }
         };
-        set_global(globals, "cupti.version", u64::from(cupti.version()).into());
+        globals.set_named_global("cupti.version", u64::from(cupti.version()).into());
         if !plan.takes_work() {
             return;
         }
@@ -127,11 +124,6 @@ fn add_host_time(names: &Names, row: &mut Vec<Entry>) {
         let time = row.iter().find(|entry| entry.attr == timer).map(|&entry| Entry { attr, ..entry });
         row.extend(time);
     }
-}
-
-fn set_global(globals: &mut Context, name: &str, value: Value) {
-    let attr = globals.attribute(name, value.value_type(), Properties::GLOBAL | Properties::SKIP_EVENTS);
-    globals.set_global(attr, value);
 }
 
 /// The numbers are in the report, so that all ranks say the same.

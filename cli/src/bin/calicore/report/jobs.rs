@@ -8,9 +8,9 @@ use std::time::SystemTime;
 
 use calicore::Input;
 use calicore_profile::{Profile, Value};
-use calicore_runtime::saved::is_saved;
 use calicore_runtime::survival::{Label, SPILL_START, restore_trace};
 use calicore_text::printable;
+use calicore_viewer::saved::is_saved;
 
 use crate::warn;
 

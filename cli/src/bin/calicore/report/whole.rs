@@ -3,16 +3,17 @@
 use calicore::Reading;
 use calicore_configs::{Plan, SampleView};
 use calicore_profile::Profile;
-use calicore_runtime::{answer, render, render_files};
-use calicore_viewer::{Summary, fitting_query};
+use calicore_viewer::samples::{render, render_files};
+use calicore_viewer::terms::{CALLPATH, FUNCTION};
+use calicore_viewer::{Summary, answer, fitting_query};
 
 use super::failure;
 use crate::{Failure, warn};
 
 /// Each option that shows something, and the attribute that it needs.
 const RECORDED: [(&str, &str); 4] = [
-    ("callpath", "source.function#callpath.address"),
-    ("source.function", "source.function#cali.sampler.pc"),
+    ("callpath", CALLPATH),
+    ("source.function", FUNCTION),
     ("source.location", "sourceloc#cali.sampler.pc"),
     ("source.module", "module#cali.sampler.pc"),
 ];
@@ -72,9 +73,7 @@ pub fn text_of(
         let Some(mut files) = (without == 0).then(each).flatten() else {
             return render(view, &summary, profile);
         };
-        if let Some((mut own, first)) = files
-            .first_mut()
-            .and_then(|first| Some((Summary::load(|name| first.global(name).cloned())?, first)))
+        if let Some((mut own, first)) = files.first_mut().and_then(|first| Some((Summary::of(first)?, first)))
         {
             own.problems.extend_from_slice(&summary.problems[known_problems..]);
             own.store(first);

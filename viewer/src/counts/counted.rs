@@ -1,9 +1,5 @@
 //! The raw counts of `topdown-report`, added up over processes. Nothing is divided before the report.
 
-use calicore_configs::TopdownView;
-use calicore_sampler::Recording;
-use calicore_sampler::counters::Claimant;
-use calicore_viewer::Summary;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -11,16 +7,14 @@ use super::functions::Samples;
 use super::rows::rows;
 use super::setup::Setup;
 use super::tally::Tally;
-use crate::dump::Dump;
-use crate::flush::Place;
-use crate::sampled::parts::Parts;
-use crate::sampled::reduce::Reducible;
-use crate::sampled::spread::{Spread, Spreads};
-use crate::summary;
+use crate::balance::{Parts, Spread, Spreads};
+use crate::names::Names;
+use crate::{Reducible, Summary};
 
 /// Of processes with one setup. The names of the fields are part of the file format.
 #[derive(Serialize, Deserialize)]
 pub struct Counted {
+    /// What was counted.
     pub setup: Setup,
     /// Says whose the counts are, and how they ended.
     pub summary: Summary,
@@ -29,61 +23,32 @@ pub struct Counted {
     pub is_one_of_many: bool,
     /// Whether regions have process scope.
     pub is_shared: bool,
+    /// Whether PAPI counted the plans.
     pub through_papi: bool,
     /// Whether PAPI held counters for another channel.
     pub has_rival: bool,
+    /// In the order of their first records.
     pub tallies: Vec<Tally>,
+    /// The [`region_times`] of the ranks.
     pub regions: Spreads,
+    /// `None` if nothing was sampled.
     pub samples: Option<Samples>,
+    /// The hosts, and the rows of `sample.by`.
     pub parts: Parts,
+    /// `max_column_width`.
     pub name_width: usize,
+    /// `rank.stats`.
     pub shows_ranks: bool,
 }
 
-/// Only a thread can read its own counters, which it does when it annotates.
-fn unread(dump: &Dump) -> Option<String> {
-    let end = dump.context.global("calicore.end")?.as_str()?;
-    (["checkpoint", "running"].contains(&end) && !dump.spec.counting.is_shared()).then(|| {
-        "what a thread has counted since its last annotation stands under (no region), and is missing in its open regions\n\
-         help: go by the regions that have ended"
-            .to_owned()
-    })
-}
-
 impl Counted {
-    /// Reads no symbol: [`name`](Self::name) comes before a merge or a report.
-    pub fn of(dump: &Dump, view: &TopdownView, place: Place) -> Result<Self, String> {
-        let (tallies, counting) = (dump.tallies().map_err(|error| error.to_string())?, &dump.spec.counting);
-        let (mut regions, mut parts) = (Spreads::default(), Parts::new(view.by));
-        if let Some(rank) = summary::rank(&dump.context) {
-            for row in rows(&tallies.all, tallies.parts.len()).into_iter().filter(|row| row.is_timed) {
-                regions.add(row.path, Spread::of(rank, row.all.time_ns as f64 * 1e-9));
-            }
+    /// Names the functions: by the process's `own` names, or else by the files that ran.
+    ///
+    /// It comes before a merge or a report.
+    pub fn name(mut self, own: impl FnOnce() -> Option<Names>, rank: Option<u32>) -> Self {
+        if let Some(samples) = &mut self.samples {
+            samples.name(own, rank);
         }
-        let samples = Samples::of(dump, view, place, &mut parts);
-        parts.of_host(&summary::host(), &[]);
-        Ok(Self {
-            setup: Setup::of(&tallies),
-            summary: Summary {
-                problems: summary::ending(&dump.context).into_iter().chain(unread(dump)).collect(),
-                ..summary::of_process(place)
-            },
-            is_one_of_many: false,
-            is_shared: counting.is_shared(),
-            through_papi: counting.through_papi,
-            has_rival: Claimant::Papi.is_present() && !counting.through_papi,
-            tallies: tallies.all,
-            regions,
-            samples,
-            parts,
-            name_width: view.column_width,
-            shows_ranks: view.shows_ranks,
-        })
-    }
-
-    /// Names the functions: by the `recording`, or else by the files that ran.
-    pub fn name(mut self, recording: Option<&Recording>, rank: Option<u32>) -> Self {
-        self.samples.iter_mut().for_each(|samples| samples.name(recording, rank));
         self
     }
 
@@ -106,11 +71,21 @@ impl Counted {
     }
 }
 
+/// The time of each region of `rank`, with the regions inside it.
+pub fn region_times(rank: u32, tallies: &[Tally], parts: usize) -> Spreads {
+    let mut regions = Spreads::default();
+    for row in rows(tallies, parts).into_iter().filter(|row| row.is_timed) {
+        regions.add(row.path, Spread::of(rank, row.all.time_ns as f64 * 1e-9));
+    }
+    regions
+}
+
 /// One for each setup, in the order of their first processes.
 #[derive(Default)]
-pub struct BySetup(pub Vec<Counted>);
+pub struct BySetup(pub(super) Vec<Counted>);
 
 impl BySetup {
+    /// `counted` has its [names](Counted::name).
     pub fn add(&mut self, counted: Counted) {
         match self.0.iter_mut().find(|known| known.setup == counted.setup) {
             Some(known) => known.merge(counted),

@@ -1,11 +1,10 @@
 //! What a process counted with, as plain data. Only processes with equal setups can add their counts.
 
 use calicore_sampler::counters::Timing;
-use calicore_sampler::topdown::Probed;
 use calicore_topdown::{Model, Plan};
 use serde::{Deserialize, Serialize};
 
-use super::tally::{Part, Tallies, Tally};
+use super::tally::{Part, Tally};
 
 /// The plan for one kind of core. The names of the fields are part of the file format, here and below.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,14 +22,13 @@ impl StoredPlan {
         Self { name, text, layout: plan.layout(), notes: plan.notes().to_vec() }
     }
 
-    /// It evaluates counts, and has no groups to open.
-    pub fn probed(&self) -> Result<Probed, String> {
+    pub fn plan(&self) -> Result<Plan, String> {
         let model = match &self.text {
             Some(text) => Model::parse(text, &format!("{}.toml", self.name)),
             None => Model::builtin(&self.name),
         };
         let plan = Plan::from_layout(&model.map_err(|error| error.to_string())?, &self.layout);
-        Ok(Probed { plan: plan.map_err(|error| error.to_string())?, groups: Vec::new() })
+        plan.map_err(|error| error.to_string())
     }
 }
 
@@ -42,18 +40,25 @@ struct StoredPart {
     is_topdown: bool,
 }
 
+/// The plans and groups of a process.
 #[derive(PartialEq, Eq, Serialize, Deserialize)]
 pub struct Setup {
-    pub plans: Vec<StoredPlan>,
+    pub(super) plans: Vec<StoredPlan>,
     parts: Vec<StoredPart>,
     /// `counters=`.
-    pub perf: Vec<String>,
+    pub(super) perf: Vec<String>,
     /// Why there are no plans.
-    pub unavailable: Option<String>,
+    pub(super) unavailable: Option<String>,
 }
 
 impl Setup {
-    pub fn of(Tallies { spec, parts, .. }: &Tallies<'_>) -> Self {
+    /// `plans` has one for each kind of core, or else `unavailable` says why there is none. `perf` is `counters=`.
+    pub fn new<'a>(
+        plans: impl Iterator<Item = &'a Plan>,
+        unavailable: Option<String>,
+        parts: &[Part<'_>],
+        perf: Vec<String>,
+    ) -> Self {
         let group = |it: &Timing| ([it.counts.start, it.counts.end, it.enabled, it.running], it.scales);
         let part = |part: &Part<'_>| StoredPart {
             metrics: part.metrics[..part.width].to_vec(),
@@ -61,26 +66,26 @@ impl Setup {
             is_topdown: part.is_topdown,
         };
         Self {
-            plans: spec.counting.probed.iter().map(|probed| StoredPlan::of(&probed.plan)).collect(),
+            plans: plans.map(StoredPlan::of).collect(),
             parts: parts.iter().map(part).collect(),
-            perf: spec.plan.perf.clone(),
-            unavailable: spec.counting.unavailable.clone(),
+            perf,
+            unavailable,
         }
     }
 
     /// The plans, if they fit the counts.
-    pub fn probed(&self) -> Result<Vec<Probed>, String> {
-        let probed = self.plans.iter().map(StoredPlan::probed).collect::<Result<Vec<_>, _>>()?;
-        let sum = |of: fn(&Plan) -> usize| probed.iter().map(|it| of(&it.plan)).sum::<usize>();
+    pub(super) fn plans(&self) -> Result<Vec<Plan>, String> {
+        let plans = self.plans.iter().map(StoredPlan::plan).collect::<Result<Vec<_>, _>>()?;
+        let sum = |of: fn(&Plan) -> usize| plans.iter().map(of).sum::<usize>();
         let sizes = (sum(Plan::width), sum(|plan| plan.groups().len()));
         let fits = |part: &StoredPart| sizes.0 > 0 && (part.metrics.len(), part.groups.len()) == sizes;
-        (probed.is_empty() || self.parts.first().is_some_and(fits))
-            .then_some(probed)
+        (plans.is_empty() || self.parts.first().is_some_and(fits))
+            .then_some(plans)
             .ok_or_else(|| damaged("they do not fit their model"))
     }
 
     /// Whether every index into the sums of `tallies` is within them.
-    pub fn describes(&self, tallies: &[Tally]) -> bool {
+    pub(super) fn describes(&self, tallies: &[Tally]) -> bool {
         let is_whole = |part: &StoredPart| {
             part.groups.iter().all(|([.., enabled, running], _)| *enabled.max(running) < part.metrics.len())
         };
@@ -95,7 +100,7 @@ impl Setup {
         self.parts.iter().all(is_whole) && tallies.iter().all(fits)
     }
 
-    pub fn timings(&self) -> Vec<Vec<Timing>> {
+    pub(super) fn timings(&self) -> Vec<Vec<Timing>> {
         let timing = |&([start, end, enabled, running], scales): &([usize; 4], bool)| Timing {
             counts: start..end,
             enabled,
@@ -106,7 +111,7 @@ impl Setup {
     }
 
     /// With what [`timings`](Self::timings) gave.
-    pub fn parts<'a>(&'a self, timings: &'a [Vec<Timing>]) -> Vec<Part<'a>> {
+    pub(super) fn parts<'a>(&'a self, timings: &'a [Vec<Timing>]) -> Vec<Part<'a>> {
         let part = |(StoredPart { metrics, is_topdown, .. }, timings): (&'a _, &'a Vec<_>)| Part {
             metrics,
             width: metrics.len(),

@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 
 use super::tally::{Sums, Tally};
+use crate::terms::NO_REGION;
 
-pub const NO_REGION: &str = "(no region)";
 const WHOLE_PROGRAM: &str = "(whole program)";
 
 pub struct Row {

@@ -2,17 +2,14 @@
 //!
 //! Making them reads no symbol and calls nothing in the C library that allocates.
 
-use std::path::Path;
-
 use calicore_profile::{NodeId, Profile, Properties, Record, Records, Value, ValueType};
-use calicore_sampler::{Atlas, Module, StackId};
-use calicore_symbolize::Binary;
-use calicore_viewer::Summary;
+use calicore_sampler::{Module, StackId};
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
 
-use crate::records::{Amounts, CALLPATH, KEY, Row, Unnamed, WAITING};
-use crate::stacks::{Names, offsets_by_module, parse_place, place_text};
+use super::{Amounts, Row, Unnamed};
+use crate::Summary;
+use crate::names::{File, Names, offsets_by_module, parse_place, place_text};
+use crate::terms::{CALLPATH, WAITING};
 
 /// A stack, outermost first.
 const FRAME: &str = "calicore.frame";
@@ -20,59 +17,17 @@ const FRAME: &str = "calicore.frame";
 const MODULE: [&str; 3] = ["calicore.module", "calicore.module.path", "calicore.module.version"];
 /// As many as a sampler keeps.
 const MOST_MODULES: usize = 1 << 20;
-const VDSO: &str = "[vdso]";
-
-/// One build of a program or library.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct File {
-    pub path: String,
-    /// Empty if the run could not read it.
-    pub version: String,
-}
-
-impl File {
-    pub fn of(module: &Module) -> Self {
-        let version = module.binary.as_ref().map(Binary::version).unwrap_or_default();
-        Self { path: module.path.to_string_lossy().into_owned(), version }
-    }
-
-    /// Gives `work` the file if it is still that build, and otherwise why not, with a remedy.
-    pub fn with_binary<T>(&self, work: impl FnOnce(Result<&Binary, &String>) -> T) -> T {
-        let refusal = |cause: &str, help: &str| {
-            format!("{} {cause}, so its code is shown as offsets\nhelp: {help}", self.path)
-        };
-        if self.path == VDSO {
-            let (atlas, other) =
-                (Atlas::now(), refusal("is another kernel's", "report on a host like the job's"));
-            let own = atlas.modules().iter().find(|module| Self::of(module) == *self);
-            return work(own.map_or(Err(&other), |module| module.binary.as_ref()));
-        }
-        const PUT_BACK: &str = "put the file that ran back in its place, and report again";
-        let binary = match Binary::open(Path::new(&self.path)) {
-            _ if self.version.is_empty() => Err(refusal(
-                "could not be read during the run",
-                "leave the file in place while the program runs",
-            )),
-            Ok(binary) if binary.version() == self.version => Ok(binary),
-            Ok(_) if self.version.starts_with("build-id") => {
-                Err(refusal("is not used: its build id has changed since the run", PUT_BACK))
-            }
-            Ok(_) => Err(refusal("is not used: its size or time has changed since the run", PUT_BACK)),
-            Err(_) => Err(refusal("is gone or cannot be read", PUT_BACK)),
-        };
-        work(binary.as_ref())
-    }
-}
 
 /// Without `has_callers`, a stack is only its innermost frame.
-pub fn store(samples: Unnamed, modules: &[std::sync::Arc<Module>], has_callers: bool) -> Profile {
+pub fn raw(samples: Unnamed, modules: &[std::sync::Arc<Module>], has_callers: bool) -> Profile {
     let mut profile = Profile::from_parts(samples.context, Records::default());
     let offsets = offsets_by_module(modules.len(), samples.stacks.iter().map(|&(_, place)| place));
     for (index, module) in modules.iter().enumerate().filter(|(index, _)| !offsets[*index].is_empty()) {
         let File { path, version } = File::of(module);
         let values = MODULE.into_iter().zip([Value::UInt(index as u64), path.into(), version.into()]);
-        let values: Vec<_> =
-            values.map(|(name, value)| (profile.attribute(name, value.value_type(), KEY), value)).collect();
+        let values: Vec<_> = values
+            .map(|(name, value)| (profile.attribute(name, value.value_type(), Properties::KEY), value))
+            .collect();
         profile.push_record(&[], &values);
     }
     let frame = profile.attribute(FRAME, ValueType::Str, Properties::SKIP_EVENTS);
@@ -119,7 +74,7 @@ pub fn name(raw: Profile) -> Profile {
         }
     }
     let names = Names::of_files(&files, samples.stacks.iter().map(|&(_, place)| place));
-    let summary = Summary::load(|name| raw.global(name).cloned());
+    let summary = Summary::of(&raw);
     let has_callers = summary.as_ref().is_none_or(|summary| summary.callpath_processes > 0.0);
     if let Some(mut summary) = summary.filter(|_| !names.problems.is_empty()) {
         summary.problems.extend(names.problems.clone());

@@ -4,17 +4,7 @@
 //! with the number of ranks or hosts.
 
 use calicore_adapters::mpi::{Broken, Comm};
-
-/// What some processes have measured. The default is that of none.
-pub trait Reducible: Default {
-    fn encode(self) -> Vec<u8>;
-
-    /// Adds what [`encode`](Self::encode) made of other processes.
-    fn absorb(&mut self, bytes: &[u8]) -> Result<(), String>;
-
-    /// No further process is from one of the hosts so far.
-    fn close_hosts(&mut self);
-}
+use calicore_viewer::Reducible;
 
 /// The whole job's, on rank 0.
 pub fn across<T: Reducible>(own: T, comm: &Comm) -> Result<Option<T>, Broken> {

@@ -9,14 +9,15 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Spread {
     min: f64,
-    pub max: f64,
-    pub sum: f64,
+    pub(crate) max: f64,
+    pub(crate) sum: f64,
     ranks: f64,
     /// The first that has the most.
     slowest: u32,
 }
 
 impl Spread {
+    /// That of one rank.
     pub fn of(rank: u32, amount: f64) -> Self {
         Self { min: amount, max: amount, sum: amount, ranks: 1.0, slowest: rank }
     }
@@ -33,7 +34,7 @@ impl Spread {
 /// By a region's path, or by a function's name alone.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(from = "Vec<(Vec<String>, Spread)>", into = "Vec<(Vec<String>, Spread)>")]
-pub struct Spreads(pub BTreeMap<Vec<String>, Spread>);
+pub struct Spreads(pub(crate) BTreeMap<Vec<String>, Spread>);
 
 impl From<Vec<(Vec<String>, Spread)>> for Spreads {
     fn from(list: Vec<(Vec<String>, Spread)>) -> Self {
@@ -60,16 +61,17 @@ pub struct Style {
 }
 
 impl Spreads {
+    /// Adds further ranks at `path`.
     pub fn add(&mut self, path: Vec<String>, spread: Spread) {
         self.0.entry(path).and_modify(|known| known.merge(spread)).or_insert(spread);
     }
 
-    pub fn merge(&mut self, other: Self) {
+    pub(crate) fn merge(&mut self, other: Self) {
         other.0.into_iter().for_each(|(path, spread)| self.add(path, spread));
     }
 
     /// The paths as a tree, in which those with the greater sum come first.
-    pub fn by_sum(&self) -> Vec<&[String]> {
+    pub(crate) fn by_sum(&self) -> Vec<&[String]> {
         let sum = |path: &[String]| self.0.get(path).map_or(0, |spread| (spread.sum * 1e6).round() as i128);
         let mut paths: Vec<_> = self.0.keys().map(Vec::as_slice).collect();
         paths.sort_by_cached_key(|&path| {
@@ -79,7 +81,7 @@ impl Spreads {
     }
 
     /// A row for each of `paths`, or nothing without any.
-    pub fn table<'a>(
+    pub(crate) fn table<'a>(
         &self,
         title: &str,
         paths: impl IntoIterator<Item = &'a [String]>,

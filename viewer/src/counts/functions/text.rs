@@ -3,9 +3,9 @@
 use calicore_sampler::GroupSums;
 use calicore_text::{MISSING, aligned, label};
 use calicore_topdown::{Breakdown, Metric, Plan};
-use calicore_viewer::notes_text;
 
-use crate::counting::advice::of_breakdown;
+use crate::counts::advice::of_breakdown;
+use crate::text::notes_text;
 
 /// With fewer samples in a function, a group says more about the function's neighbours than about it.
 const LEAST_SAMPLES: u64 = 20;

@@ -3,127 +3,24 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use calicore_configs::By;
-use calicore_profile::{Context, Value, ValueType};
-use calicore_sampler::{Cpu, GroupSums, Recording};
+use calicore_sampler::{Cpu, GroupSums};
 use serde::{Deserialize, Serialize};
 
-use super::balance::{Balance, Entry};
-use crate::records::{KEY, Keys};
-use crate::summary::{global, set_global};
-
-/// The global with `sample.by`.
-const BY: &str = "calicore.by";
-/// The global with each allowed CPU as `cpu:socket:numa:l3:core`.
-const CPUS: &str = "calicore.cpus";
-const OF_CPU: [&str; 5] =
-    ["cpuinfo.socket", "cpuinfo.numa_node", "cpuinfo.l3", "cpuinfo.core", "cpuinfo.cpu"];
-const THREAD: &str = "thread.id";
-
-/// The attribute that numbers the parts.
-pub fn attribute(by: By) -> &'static str {
-    match by {
-        By::Core => OF_CPU[3],
-        By::L3 => OF_CPU[2],
-        By::Numa => OF_CPU[1],
-        By::Thread => THREAD,
-    }
-}
-
-/// What a profile was recorded by.
-pub fn recorded_by(context: &Context) -> Option<By> {
-    By::named(global(context, BY))
-}
-
-/// The CPUs that a profile lists.
-pub fn cpus_of(context: &Context) -> Vec<Cpu> {
-    let cpu = |text: &str| {
-        let numbers: Vec<u32> = text.split(':').map(|number| number.parse().ok()).collect::<Option<_>>()?;
-        let [id, package, numa, l3, core] = numbers.try_into().ok()?;
-        Some(Cpu { id, core, l3, numa, package })
-    };
-    global(context, CPUS).split(' ').filter_map(cpu).collect()
-}
-
-fn part_of(cpu: &Cpu, by: By) -> Option<u32> {
-    match by {
-        By::Core => Some(cpu.core),
-        By::L3 => Some(cpu.l3),
-        By::Numa => Some(cpu.numa),
-        By::Thread => None,
-    }
-}
-
-/// Turns the CPU or thread that a sampler has noted into a part.
-pub struct Splitter<'a> {
-    /// `None` also if the sampler was split in the other way, for another channel.
-    pub by: Option<By>,
-    pub cpus: &'a [Cpu],
-}
-
-impl<'a> Splitter<'a> {
-    pub fn new(by: Option<By>, recording: &'a Recording) -> Self {
-        let cpus = recording.machine.as_ref().map_or(&[][..], |machine| &machine.cpus);
-        Self { by: by.filter(|&by| (by == By::Thread) == recording.machine.is_none()), cpus }
-    }
-
-    fn cpu(&self, id: u32) -> Option<&Cpu> {
-        self.cpus.get(self.cpus.binary_search_by_key(&id, |cpu| cpu.id).ok()?)
-    }
-
-    pub fn part(&self, noted: u32) -> Option<u32> {
-        match self.by? {
-            By::Thread => Some(noted),
-            by => part_of(self.cpu(noted)?, by),
-        }
-    }
-
-    /// Sets the globals.
-    pub fn describe(&self, context: &mut Context) {
-        let Some(by) = self.by else { return };
-        set_global(context, BY, by.name().into());
-        let text = |Cpu { id, core, l3, numa, package }: &Cpu| format!("{id}:{package}:{numa}:{l3}:{core}");
-        if !self.cpus.is_empty() {
-            set_global(context, CPUS, self.cpus.iter().map(text).collect::<Vec<_>>().join(" ").into());
-        }
-    }
-
-    /// The part, and all that it lies in.
-    pub fn keys(&self, context: &mut Context, noted: Option<u32>) -> Keys {
-        let Some((by, noted)) = self.by.zip(noted) else { return Keys::new() };
-        let mut key = |name, id: u32| (context.attribute(name, ValueType::Int, KEY), Value::Int(id.into()));
-        if by == By::Thread {
-            return vec![key(THREAD, noted)];
-        }
-        let Some(cpu) = self.cpu(noted) else { return Keys::new() };
-        let ids = |cpu: &Cpu| [cpu.package, cpu.numa, cpu.l3, cpu.core, cpu.id];
-        // An L3 cache may span NUMA nodes, and a NUMA node sockets.
-        let is_determined = |level: usize| match by {
-            By::Core => true,
-            _ if level > 2 || (by == By::Numa && level > 1) => false,
-            _ => self
-                .cpus
-                .iter()
-                .all(|other| part_of(other, by) != part_of(cpu, by) || ids(other)[level] == ids(cpu)[level]),
-        };
-        (0..OF_CPU.len())
-            .filter(|&level| is_determined(level))
-            .map(|level| key(OF_CPU[level], ids(cpu)[level]))
-            .collect()
-    }
-}
+use super::splitter::part_of;
+use super::table::{Balance, Entry};
 
 /// What ran on one part.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Load {
-    pub samples: f64,
+    samples: f64,
     /// Seconds or events.
-    pub weight: f64,
+    weight: f64,
     /// For a thread, its rank.
     pub rank: Option<u32>,
     /// The CPUs of the part, each with its core.
     cpus: BTreeSet<(u32, u32)>,
     /// The weight of each innermost region, and of each function.
-    pub within: [BTreeMap<String, f64>; 2],
+    within: [BTreeMap<String, f64>; 2],
     /// What each top-down group counted, for each kind of core.
     pub readings: Readings,
 }
@@ -131,6 +28,7 @@ pub struct Load {
 /// For each plan, for each of its groups: the samples, and their totals.
 pub type Readings = Vec<Vec<(u64, Vec<u64>)>>;
 
+/// Adds `more` to `sums`, group by group.
 pub fn add_readings(sums: &mut Readings, more: &Readings) {
     sums.resize(sums.len().max(more.len()), Vec::new());
     for (sums, more) in sums.iter_mut().zip(more) {
@@ -144,6 +42,7 @@ pub fn add_readings(sums: &mut Readings, more: &Readings) {
 }
 
 impl Load {
+    /// Adds samples, with their innermost region and their function.
     pub fn add(&mut self, samples: f64, weight: f64, within: [Option<&str>; 2]) {
         (self.samples, self.weight) = (self.samples + samples, self.weight + weight);
         for (weights, name) in self.within.iter_mut().zip(within) {
@@ -184,16 +83,17 @@ impl Load {
 /// The parts of some processes, and the hosts that they ran on.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Parts {
-    pub by: Option<By>,
+    pub(super) by: Option<By>,
     /// By host and number, while further processes may add to them.
     open: BTreeMap<String, BTreeMap<u32, Load>>,
     /// The samples of no known part.
     pub unplaced: f64,
-    pub hosts: f64,
-    pub balance: Balance,
+    pub(crate) hosts: f64,
+    pub(crate) balance: Balance,
 }
 
 impl Parts {
+    /// Without any part yet.
     pub fn new(by: Option<By>) -> Self {
         Self { by, ..Self::default() }
     }
@@ -209,7 +109,7 @@ impl Parts {
         self.open.entry(host.to_owned()).or_default()
     }
 
-    pub fn merge(&mut self, other: Self) {
+    pub(crate) fn merge(&mut self, other: Self) {
         self.by = self.by.or(other.by);
         (self.hosts, self.unplaced) = (self.hosts + other.hosts, self.unplaced + other.unplaced);
         let is_alike = self.by == other.by;
@@ -223,7 +123,7 @@ impl Parts {
     }
 
     /// Counts the hosts so far, and keeps of their parts what a report shows.
-    pub fn close(&mut self) {
+    pub(crate) fn close(&mut self) {
         for (host, parts) in std::mem::take(&mut self.open) {
             self.hosts += f64::from(u8::from(!host.is_empty()));
             parts.into_iter().for_each(|(id, load)| self.balance.add(load.entry(&host, id)));

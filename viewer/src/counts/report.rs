@@ -2,26 +2,25 @@
 
 use std::cell::Cell;
 
-use calicore_sampler::topdown::Probed;
 use calicore_text::{MISSING, printable};
-use calicore_topdown::Breakdown;
-use calicore_viewer::notes_text;
+use calicore_topdown::{Breakdown, Plan};
 
 use super::advice::{Basics, hottest, of_breakdown};
+use super::basics::{CPU_TIME, FAULTS, RATIO_TEAM, RATIOS, SWITCHES, WAITS};
 use super::counted::Counted;
+use super::functions;
 use super::rows::{Row, rows};
-use super::settle::WHOLE;
 use super::table::Table;
-use super::tally::{Part, Tally, find};
-use super::{CPU_TIME, FAULTS, RATIO_TEAM, RATIOS, SWITCHES, WAITS, functions};
-use crate::sampled::spread::Style;
+use super::tally::{Part, Tally, WHOLE, find};
+use crate::balance::Style;
+use crate::text::notes_text;
 
 /// The columns before those of counts.
 const LEADING_COLUMNS: usize = 3;
 
 struct Report<'a> {
     counted: &'a Counted,
-    probed: &'a [Probed],
+    plans: &'a [Plan],
     parts: &'a [Part<'a>],
     rows: Vec<Row>,
     name_width: usize,
@@ -31,12 +30,12 @@ struct Report<'a> {
 /// The head, the tables with their advice, notes on what limits the numbers, and then what was sampled.
 pub fn report(counted: &Counted) -> Result<String, String> {
     let Counted { name_width, shows_ranks, .. } = *counted;
-    let (probed, timings) = (counted.setup.probed()?, counted.setup.timings());
+    let (plans, timings) = (counted.setup.plans()?, counted.setup.timings());
     let parts = counted.setup.parts(&timings);
     let rows = rows(&counted.tallies, parts.len());
-    let report = Report { counted, probed: &probed, parts: &parts, rows, name_width, has_gaps: false.into() };
+    let report = Report { counted, plans: &plans, parts: &parts, rows, name_width, has_gaps: false.into() };
     let mut sections = vec![report.head()];
-    match probed.len() {
+    match plans.len() {
         0 => sections.extend(report.basics()),
         kinds => sections.extend((0..kinds).flat_map(|kind| report.topdown(kind))),
     }
@@ -49,7 +48,7 @@ pub fn report(counted: &Counted) -> Result<String, String> {
         ));
     }
     sections.push(notes_text(&report.notes()));
-    sections.extend(functions::sections(counted, &probed, style));
+    sections.extend(functions::sections(counted, &plans, style));
     sections.retain(|section| !section.is_empty());
     Ok(sections.join("\n"))
 }
@@ -67,10 +66,8 @@ impl Report<'_> {
         if let Some(reason) = &setup.unavailable {
             text += &format!(": no top-down analysis: {reason}\nThe table shows what can be counted here. ");
         } else {
-            let model = |Probed { plan, .. }: &Probed| {
-                format!("{} ({})", plan.model().name(), plan.model().description())
-            };
-            let models: Vec<_> = self.probed.iter().map(model).collect();
+            let model = |plan: &Plan| format!("{} ({})", plan.model().name(), plan.model().description());
+            let models: Vec<_> = self.plans.iter().map(model).collect();
             let is_papi = *through_papi && !is_shared && !is_whole;
             let backend = if is_papi { "PAPI" } else { "perf_event_open" };
             text += &format!(
@@ -97,19 +94,19 @@ impl Report<'_> {
 
     /// A group is enabled for as long as its threads run.
     fn cpu_seconds(&self, tally: &Tally) -> Option<f64> {
-        let enabled = self.probed.first().map(|_| &*self.parts[0].metrics[0]);
+        let enabled = self.plans.first().map(|_| &*self.parts[0].metrics[0]);
         Some(self.total(tally, enabled.unwrap_or(CPU_TIME))? * 1e-9)
     }
 
     /// On a hybrid part, only that on one kind of core.
     fn cpu_seconds_on(&self, tally: &Tally, kind: usize) -> Option<f64> {
-        let all = self.cpu_seconds(tally).filter(|_| self.probed.len() < 2);
-        let mut kinds = tally.sums.first().filter(|sums| !sums.counts.is_empty())?.by_plan(self.probed);
+        let all = self.cpu_seconds(tally).filter(|_| self.plans.len() < 2);
+        let mut kinds = tally.sums.first().filter(|sums| !sums.counts.is_empty())?.by_plan(self.plans);
         all.or_else(|| kinds.nth(kind).map(|(plan, own, _)| plan.running_ns(own) as f64 * 1e-9))
     }
 
     fn breakdown(&self, tally: &Tally, kind: usize) -> Breakdown {
-        tally.sums[0].by_plan(self.probed).nth(kind).map(|(.., breakdown)| breakdown).unwrap_or_default()
+        tally.sums[0].by_plan(self.plans).nth(kind).map(|(.., breakdown)| breakdown).unwrap_or_default()
     }
 
     fn begin_table(&self, kind: usize) -> Table<'_> {
@@ -145,20 +142,20 @@ impl Report<'_> {
 
     /// The table and the advice for one kind of core.
     fn topdown(&self, kind: usize) -> [String; 2] {
-        let (plan, mut table) = (&self.probed[kind].plan, self.begin_table(kind));
+        let (plan, mut table) = (&self.plans[kind], self.begin_table(kind));
         let breakdowns: foldhash::HashMap<_, _> =
             self.rows.iter().map(|row| (std::ptr::from_ref(row), self.breakdown(&row.all, kind))).collect();
         let breakdown = |row: &Row| &breakdowns[&std::ptr::from_ref(row)];
         for metric in plan.metrics() {
             table.add_numbers(metric.title(), 1, |row| breakdown(row).percent(metric));
         }
-        let first = self.probed[..kind].iter().map(|it| it.plan.groups().len()).sum::<usize>();
+        let first = self.plans[..kind].iter().map(|plan| plan.groups().len()).sum::<usize>();
         let timings = &self.parts[0].timings[first..first + plan.groups().len()];
         let coverage = |row: &Row| {
             if row.all.sums[0].counts.is_empty() { 0.0 } else { row.all.sums[0].coverage(timings) }
         };
         let title =
-            (self.probed.len() > 1).then(|| format!("On {}:\n", printable(plan.model().description())));
+            (self.plans.len() > 1).then(|| format!("On {}:\n", printable(plan.model().description())));
 
         let weight = |row: &Row| self.cpu_seconds_on(&row.own, kind).unwrap_or(0.0);
         let verdict = |row: &Row| of_breakdown(&self.breakdown(&row.own, kind));

@@ -89,7 +89,7 @@ pub type Columns<'a> = (Vec<String>, &'a dyn Fn(&Entry) -> Vec<String>);
 
 impl Parts {
     /// The table and its verdict, after [`close`](Self::close). Nothing without `sample.by`.
-    pub fn text(&self, is_time: bool, name_width: usize, (titles, cells): Columns<'_>) -> String {
+    pub(crate) fn text(&self, is_time: bool, name_width: usize, (titles, cells): Columns<'_>) -> String {
         let (Some(by), all) = (self.by, &self.balance) else { return String::new() };
         let (option, noun) = (by.name(), noun(by));
         let unplaced = (self.unplaced > 0.0).then(|| {

@@ -5,24 +5,22 @@ use std::collections::BTreeMap;
 use calicore_configs::{By, SampleView};
 use calicore_profile::wire::{Damaged, Reader, Writer};
 use calicore_profile::{Context, NodeId, Profile, Properties, Records, Value, ValueType};
-use calicore_viewer::{Summary, join_sections};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::parts::{self, Parts};
-use super::reduce::Reducible;
-use super::spread::{Spread, Spreads, Style};
-use crate::records::{Amounts, FUNCTION, KEY, Keys, WAITING, regions_of};
-use crate::summary::{self, HOST, global};
+use super::{Amounts, Keys};
+use crate::balance::{self, Parts, Spread, Spreads, Style};
+use crate::terms::{FUNCTION, HOST, NO_REGION, WAITING, rank_of, regions_of};
+use crate::{Reducible, Summary, join_sections};
 
 const RANK: &str = "mpi.rank";
 /// In a file of several ranks that has cores: the host that a record's core is on.
 const CORE_HOST: &str = "cpuinfo.host";
 const ALL: &str = "(all samples)";
-const NO_REGION: &str = "(no region)";
 /// As many as the table of the hottest has.
 const FUNCTIONS: usize = 10;
 
+/// The samples of the processes that were added.
 #[derive(Default)]
 pub struct Merged {
     /// Has the globals of the first process. `None` before there is one.
@@ -44,15 +42,15 @@ struct Facts {
 
 impl Facts {
     fn of(profile: &Profile, by: Option<By>) -> Self {
-        let summary = Summary::load(|name| profile.global(name).cloned());
+        let summary = Summary::of(profile);
         let is_rank = summary.as_ref().is_some_and(|summary| summary.ranks > 0.0);
         let (mut facts, cpus) =
-            (Self { summary, parts: Parts::new(by), ..Self::default() }, parts::cpus_of(profile));
+            (Self { summary, parts: Parts::new(by), ..Self::default() }, balance::cpus_of(profile));
         let [function, rank, host] = [FUNCTION, RANK, CORE_HOST].map(|name| profile.find_attribute(name));
         let (part, own_host) =
-            (by.and_then(|by| profile.find_attribute(parts::attribute(by))), global(profile, HOST));
+            (by.and_then(|by| profile.find_attribute(balance::attribute(by))), profile.global_text(HOST));
         let (own_rank, mut by_rank) =
-            (summary::rank(profile), BTreeMap::<u32, [BTreeMap<Vec<String>, f64>; 2]>::new());
+            (rank_of(profile), BTreeMap::<u32, [BTreeMap<Vec<String>, f64>; 2]>::new());
         facts.parts.of_host(own_host, &cpus);
         for record in profile.records().iter() {
             let get = |attr: Option<_>| record.get(profile, attr?);
@@ -113,12 +111,12 @@ impl Merged {
                 keys.clear();
                 return refs.retain(|&id| &*context.attr(context.node(id).attr).name != CORE_HOST);
             }
-            let Some(rank) = summary::rank(profile) else { return };
-            let attr = context.attribute(RANK, ValueType::Int, KEY);
+            let Some(rank) = rank_of(profile) else { return };
+            let attr = context.attribute(RANK, ValueType::Int, Properties::KEY);
             if keys.iter().all(|(known, _)| *known != attr) {
                 if !keys.is_empty() {
                     let host = context.attribute(CORE_HOST, ValueType::Str, Properties::SKIP_EVENTS);
-                    refs.push(context.child(None, host, global(profile, HOST).into()));
+                    refs.push(context.child(None, host, profile.global_text(HOST).into()));
                 }
                 keys.push((attr, Value::Int(rank.into())));
             }
