@@ -21,7 +21,6 @@ macro_rules! weak_address {
 
 pub(crate) use weak_address;
 
-pub const PAGE_BYTES: usize = 4096;
 /// Addresses have no more, unless a program asks the kernel for higher ones.
 pub const ADDRESS_BITS: u32 = 47;
 /// The relocation of a slot that may be bound at its first call.

@@ -14,14 +14,6 @@ pub mod memory;
 pub mod mpi;
 pub mod openmp;
 pub mod rebind;
-mod symbols;
 pub mod tools;
 
-pub use loaded::is_defined;
-
-/// Whether `address` is in the dynamic loader. It does not take the lock that `dlopen` holds.
-pub fn is_in_loader(address: usize) -> bool {
-    loaded::any_object(|object| {
-        object.segment_of(address).is_some() && object.definition(c"_rtld_global").is_some()
-    })
-}
+pub use loaded::{is_defined, is_in_loader};

@@ -3,13 +3,14 @@
 //! Every address is checked against the object's segments before it is read, so an odd object looks empty.
 //! Nothing here takes the lock that `dlopen` holds while it runs constructors.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::CStr;
 use std::ops::Range;
 use std::{ptr, slice};
 
-use libc::{Elf64_Phdr, Elf64_Sym, PF_R, PF_W, PT_DYNAMIC, PT_GNU_RELRO, PT_LOAD, dl_phdr_info};
+use calicore_os::{Image, PAGE_BYTES, any_image, with_images};
+use libc::{Elf64_Sym, PF_R, PF_W, PT_DYNAMIC, PT_GNU_RELRO, PT_LOAD};
 
-use crate::arch::{GLOB_DAT, JUMP_SLOT, PAGE_BYTES, POINTER};
+use crate::arch::{GLOB_DAT, JUMP_SLOT, POINTER};
 
 const DT_PLTRELSZ: usize = 2;
 const DT_HASH: usize = 4;
@@ -28,8 +29,7 @@ const STT_GNU_IFUNC: u8 = 10;
 pub struct Object<'a> {
     /// Empty for the executable.
     pub path: &'a CStr,
-    bias: usize,
-    segments: &'a [Elf64_Phdr],
+    image: Image<'a>,
     dynamic: &'a [[usize; 2]],
     strings: &'a [u8],
     symbols: usize,
@@ -47,77 +47,17 @@ pub struct Import<'a> {
 
 /// Runs `work` on all objects, in the order of loading. None is unloaded meanwhile. `work` must not call `dlopen` or `dlsym`.
 pub fn with_objects<T>(work: impl FnOnce(&[Object<'_>]) -> T) -> Option<T> {
-    let (mut work, mut result) = (Some(work), None);
-    // The outer walk only holds the lock, which is recursive.
-    walk(&mut |_| {
-        let mut objects = Vec::new();
-        walk(&mut |info| {
-            // SAFETY: the loader gave this, and the outer walk keeps the object loaded.
-            objects.extend(unsafe { Object::new(info) });
-            true
-        });
-        result = work.take().map(|work| work(&objects));
-        false
-    });
-    result
+    with_images(|images| work(&images.iter().copied().filter_map(Object::new).collect::<Vec<_>>()))
 }
 
 /// Whether `test` takes any object. It allocates nothing.
 pub fn any_object(mut test: impl FnMut(&Object<'_>) -> bool) -> bool {
-    let mut found = false;
-    walk(&mut |info| {
-        // SAFETY: the loader gave this, and keeps the object loaded during the call.
-        found = unsafe { Object::new(info) }.is_some_and(|object| test(&object));
-        !found
-    });
-    found
-}
-
-/// Grows whenever an object is loaded.
-pub fn generation() -> u64 {
-    let mut loads = 0;
-    walk(&mut |info| {
-        loads = info.dlpi_adds;
-        false
-    });
-    loads
-}
-
-/// Grows whenever an object is unloaded.
-pub fn unloads() -> u64 {
-    let mut unloads = 0;
-    walk(&mut |info| {
-        unloads = info.dlpi_subs;
-        false
-    });
-    unloads
-}
-
-type Visit<'a> = &'a mut dyn FnMut(&dl_phdr_info) -> bool;
-
-/// Goes on while `visit` is true.
-fn walk(mut visit: Visit<'_>) {
-    unsafe extern "C" fn step(info: *mut dl_phdr_info, _: usize, visit: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a valid description, and the pointer from below.
-        c_int::from(!unsafe { (*visit.cast::<Visit<'_>>())(&*info) })
-    }
-    // SAFETY: `step` gets the pointer that it expects.
-    unsafe { libc::dl_iterate_phdr(Some(step), ptr::from_mut(&mut visit).cast()) };
+    any_image(|image| Object::new(image).is_some_and(|object| test(&object)))
 }
 
 impl<'a> Object<'a> {
-    /// # Safety
-    /// `info` is the loader's, and its object stays loaded for `'a`.
-    unsafe fn new(info: &dl_phdr_info) -> Option<Self> {
-        if info.dlpi_phdr.is_null() || info.dlpi_name.is_null() {
-            return None;
-        }
-        // SAFETY: the caller's promise.
-        let (path, segments) = unsafe {
-            (CStr::from_ptr(info.dlpi_name), slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()))
-        };
-        let mut object =
-            Self { path, bias: info.dlpi_addr as usize, segments, dynamic: &[], strings: &[], symbols: 0 };
+    fn new(image: Image<'a>) -> Option<Self> {
+        let mut object = Self { path: image.path(), image, dynamic: &[], strings: &[], symbols: 0 };
         let place = object.ranges(PT_DYNAMIC, 0).next()?;
         let entries = object.array::<[usize; 2]>(place.start, place.len() / size_of::<[usize; 2]>())?;
         object.dynamic = entries.split(|&[tag, _]| tag == 0).next()?;
@@ -128,7 +68,11 @@ impl<'a> Object<'a> {
 
     /// The segment that has `address` in it.
     pub fn segment_of(&self, address: usize) -> Option<Range<usize>> {
-        self.ranges(PT_LOAD, 0).find(|range| range.contains(&address))
+        self.image.segment_of(address)
+    }
+
+    pub fn is_loader(&self) -> bool {
+        self.definition(c"_rtld_global").is_some()
     }
 
     /// Whether the loader makes `address` read-only after it has bound it.
@@ -140,7 +84,7 @@ impl<'a> Object<'a> {
 
     /// Where it defines `name`, in any version.
     pub fn definition(&self, name: &CStr) -> Option<usize> {
-        self.defined(name).map(|symbol| self.bias.wrapping_add(symbol.st_value as usize))
+        self.defined(name).map(|symbol| self.image.place(symbol.st_value as usize))
     }
 
     /// The word at `address` as a slot for `name`, if it is in the object's data.
@@ -157,7 +101,7 @@ impl<'a> Object<'a> {
     /// The stub that is the address of `name` for all objects, as this executable has fixed addresses and takes that one.
     pub fn stand_in(&self, name: &CStr) -> Option<usize> {
         let symbol = self.find(name, |symbol| symbol.st_shndx == 0 && symbol.st_value != 0)?;
-        Some(self.bias.wrapping_add(symbol.st_value as usize))
+        Some(self.image.place(symbol.st_value as usize))
     }
 
     /// The words that the loader makes read-only after it has bound them.
@@ -169,7 +113,7 @@ impl<'a> Object<'a> {
     /// The slots of `caliper/wrap/malloc.c`, if that is linked in.
     pub fn wrapped(&self) -> impl Iterator<Item = Import<'a>> {
         let pairs = self.defined(c"calicore_wrapped").map_or(0..0, |symbol| {
-            let start = self.bias.wrapping_add(symbol.st_value as usize);
+            let start = self.image.place(symbol.st_value as usize);
             start..start.saturating_add(symbol.st_size as usize)
         });
         pairs.step_by(size_of::<[usize; 2]>()).filter_map(|pair| {
@@ -237,7 +181,7 @@ impl<'a> Object<'a> {
             table(DT_RELA, DT_RELASZ).into_iter().flatten().skip(self.value(DT_RELACOUNT).unwrap_or(0));
         eager.chain(table(DT_JMPREL, DT_PLTRELSZ).into_iter().flatten()).filter_map(
             move |&[offset, info, addend]| {
-                let (kind, slot) = (info as u32, self.bias.wrapping_add(offset));
+                let (kind, slot) = (info as u32, self.image.place(offset));
                 let is_slot =
                     ([JUMP_SLOT, GLOB_DAT].contains(&kind) || takes_all && kind == POINTER) && addend == 0;
                 let symbol = is_slot
@@ -254,12 +198,8 @@ impl<'a> Object<'a> {
     }
 
     fn ranges(&self, kind: u32, flags: u32) -> impl Iterator<Item = Range<usize>> {
-        let chosen =
-            self.segments.iter().filter(move |part| part.p_type == kind && part.p_flags & flags == flags);
-        chosen.map(|part| {
-            let start = self.bias.wrapping_add(part.p_vaddr as usize);
-            start..start.saturating_add(part.p_memsz as usize)
-        })
+        let chosen = self.image.segments(kind).filter(move |(header, _)| header.p_flags & flags == flags);
+        chosen.map(|(_, range)| range)
     }
 
     fn holds<T>(&self, start: usize, count: usize, flags: u32) -> bool {
@@ -282,7 +222,7 @@ impl<'a> Object<'a> {
     /// The loader has added the bias, unless the section is read-only.
     fn address(&self, tag: usize) -> Option<usize> {
         let value = self.value(tag)?;
-        [value, self.bias.wrapping_add(value)].into_iter().find(|&address| self.holds::<u8>(address, 1, PF_R))
+        [value, self.image.place(value)].into_iter().find(|&address| self.holds::<u8>(address, 1, PF_R))
     }
 
     fn symbol(&self, index: usize) -> Option<&'a Elf64_Sym> {
@@ -297,6 +237,11 @@ impl<'a> Object<'a> {
 /// Whether any loaded object defines `name`. Unlike `dlsym`, this neither allocates nor waits for another thread's constructor.
 pub fn is_defined(name: &CStr) -> bool {
     any_object(|object| object.definition(name).is_some())
+}
+
+/// Whether `address` is in the dynamic loader.
+pub fn is_in_loader(address: usize) -> bool {
+    any_object(|object| object.segment_of(address).is_some() && object.is_loader())
 }
 
 #[test]

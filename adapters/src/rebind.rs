@@ -9,9 +9,8 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use calicore_regions::lock;
+use calicore_os::{PAGE_BYTES, is_writable, lock};
 
-use crate::arch::PAGE_BYTES;
 use crate::loaded::{Import, Object, any_object, with_objects};
 
 /// Whether this code is in `object`.
@@ -91,6 +90,7 @@ pub(crate) fn replace(object: &Object<'_>, import: &Import<'_>, old: usize, new:
     let page = ptr::with_exposed_provenance_mut(import.slot / PAGE_BYTES * PAGE_BYTES);
     // SAFETY: the page holds data that the loader has made read-only, and ends up so again.
     let protect = |access| unsafe { libc::mprotect(page, PAGE_BYTES, access) } == 0;
+    // A page that another tool has left writable must stay so.
     let is_locked = !is_writable(import.slot);
     if is_locked && !(object.protects(import.slot) && protect(libc::PROT_READ | libc::PROT_WRITE)) {
         return false;
@@ -100,16 +100,6 @@ pub(crate) fn replace(object: &Object<'_>, import: &Import<'_>, old: usize, new:
         protect(libc::PROT_READ);
     }
     true
-}
-
-/// Asks the kernel to add 0 to the word. A page that another tool has left writable must stay so.
-fn is_writable(address: usize) -> bool {
-    let (unused, add_zero) = (0_u32, libc::FUTEX_OP(libc::FUTEX_OP_ADD, 0, libc::FUTEX_OP_CMP_EQ, 0));
-    let operation = libc::FUTEX_WAKE_OP | libc::FUTEX_PRIVATE_FLAG;
-    // SAFETY: the addition is atomic and changes nothing, nobody waits on either word, and a fault is an error.
-    unsafe {
-        libc::syscall(libc::SYS_futex, &raw const unused, operation, 0, 0_usize, address, add_zero) >= 0
-    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::convert::Infallible;
 use std::ffi::c_int;
 use std::ptr::{self, NonNull};
 
-use calicore_regions::leb128;
+use calicore_profile::leb128;
 use calicore_runtime::entry;
 
 use crate::attributes::pairs;

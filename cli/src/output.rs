@@ -1,11 +1,10 @@
 //! Where a result goes. A file is replaced only by a complete result.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use tempfile::TempPath;
+use calicore_os::Draft;
 
 /// Whether the reader of a pipe has gone, as `head` does. That is no failure.
 pub fn is_closed_pipe(error: &io::Error) -> bool {
@@ -15,13 +14,12 @@ pub fn is_closed_pipe(error: &io::Error) -> bool {
 /// A buffered destination. Dropping it without [`commit`](Self::commit) leaves an earlier file as it was.
 pub struct Output {
     writer: BufWriter<Box<dyn Write + Send>>,
-    /// The file being written, and the name it gets.
-    pending: Option<(TempPath, PathBuf)>,
+    draft: Option<Draft>,
 }
 
 impl Output {
-    fn new(writer: impl Write + Send + 'static, pending: Option<(TempPath, PathBuf)>) -> Self {
-        Self { writer: BufWriter::with_capacity(128 << 10, Box::new(writer)), pending }
+    fn new(writer: impl Write + Send + 'static, draft: Option<Draft>) -> Self {
+        Self { writer: BufWriter::with_capacity(128 << 10, Box::new(writer)), draft }
     }
 
     /// Standard output.
@@ -49,17 +47,12 @@ impl Output {
         }
         let folder = path.parent().unwrap_or(Path::new("/"));
         fs::create_dir_all(folder)?;
-        match tempfile::Builder::new()
-            .prefix(".calicore-")
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder)
-        {
-            Ok(temporary) => {
-                let (file, name) = temporary.into_parts();
+        match Draft::create(&path) {
+            Ok((draft, file)) => {
                 if let Some(earlier) = earlier {
                     file.set_permissions(earlier.permissions())?;
                 }
-                Ok(Self::new(file, Some((name, path))))
+                Ok(Self::new(file, Some(draft)))
             }
             // The folder takes no new file. Either this one may still be written, or its error is the one to show.
             Err(_) => Ok(Self::new(File::create(path)?, None)),
@@ -69,7 +62,7 @@ impl Output {
     /// Writes what is buffered, and gives a file its name.
     pub fn commit(mut self) -> io::Result<()> {
         self.writer.flush()?;
-        self.pending.map_or(Ok(()), |(temporary, path)| Ok(temporary.persist(path)?))
+        self.draft.map_or(Ok(()), Draft::commit)
     }
 }
 

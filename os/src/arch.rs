@@ -1,5 +1,46 @@
 //! What is specific to x86-64.
 
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+compile_error!("calicore supports x86-64 Linux only");
+
+use std::ffi::c_void;
+
+/// The smallest page.
+pub const PAGE_BYTES: usize = 4096;
+
+/// The timestamp counter.
+#[inline(always)]
+pub fn cycles() -> u64 {
+    // SAFETY: every x86-64 CPU has the instruction.
+    unsafe { std::arch::x86_64::_rdtsc() }
+}
+
+/// Calls `function(argument)` on the stack that ends at `top`.
+///
+/// # Safety
+/// `top` is aligned to 16 bytes, with room below it that nothing else uses, and the call is safe and does not unwind.
+#[unsafe(naked)]
+pub unsafe extern "C" fn call_on_stack(
+    argument: *mut c_void,
+    function: unsafe extern "C" fn(*mut c_void),
+    top: *mut c_void,
+) {
+    std::arch::naked_asm!(
+        ".cfi_startproc",
+        "push rbp",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset rbp, -16",
+        "mov rbp, rsp",
+        ".cfi_def_cfa_register rbp",
+        "mov rsp, rdx",
+        "call rsi",
+        "leave",
+        ".cfi_def_cfa rsp, 8",
+        "ret",
+        ".cfi_endproc",
+    )
+}
+
 /// Defines a pointer-sized word for each thread, under a hidden symbol, and a function that runs `work` on it.
 ///
 /// `thread_local!` in a shared library calls `__tls_get_addr`, which costs a quarter of a transition. A TLS

@@ -27,6 +27,7 @@ mod adopt;
 mod attribute;
 pub mod cali;
 mod context;
+pub mod leb128;
 mod profile;
 mod record;
 mod value;

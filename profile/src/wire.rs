@@ -3,7 +3,7 @@
 //! Unlike `.cali` it keeps every bit and each value's own type. A checksum ends the bytes. The reader also
 //! checks every id and length, so no input makes it panic or take more memory than its size warrants.
 
-use crate::{AttrId, Context, NodeId, Properties, Record, RecordBuf, Records, Value, ValueType};
+use crate::{AttrId, Context, NodeId, Properties, Record, RecordBuf, Records, Value, ValueType, leb128};
 
 /// Bytes that no [`Writer`] made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -23,12 +23,8 @@ pub struct Writer(Vec<u8>);
 
 impl Writer {
     /// Seven bits to a byte.
-    pub fn number(&mut self, mut number: u64) {
-        while number >= 0x80 {
-            self.0.push(number as u8 | 0x80);
-            number >>= 7;
-        }
-        self.0.push(number as u8);
+    pub fn number(&mut self, number: u64) {
+        leb128::write(number, |byte| self.0.push(byte));
     }
 
     /// Eight bytes.
@@ -141,15 +137,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn number(&mut self) -> Result<u64, Damaged> {
-        let mut number = 0;
-        for shift in (0..64).step_by(7) {
-            let [byte] = self.array()?;
-            number |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Ok(number);
-            }
-        }
-        Err(Damaged)
+        leb128::read(|| self.array().map(|[byte]| byte))?.ok_or(Damaged)
     }
 
     /// A number under `limit`.

@@ -1,11 +1,12 @@
 //! What a begin, a set and an end do, for every kind of attribute.
 
+use calicore_os::Discreet;
 use calicore_profile::Properties;
 
 use crate::cache::Cache;
 use crate::thread::count;
 use crate::tree::Key;
-use crate::{Attr, Datum, Discreet, Entry, Fault, Name, Node, Region, Step, ThreadRegions, fault, process};
+use crate::{Attr, Datum, Entry, Fault, Name, Node, Region, Step, ThreadRegions, fault, process};
 
 impl ThreadRegions {
     /// Opens the region `name`, or gives another attribute that text.

@@ -1,16 +1,9 @@
-//! What is specific to x86-64: the cycle counter, and loads that may pass the end of a string.
+//! What is specific to x86-64: the cycle counter's rate, and loads that may pass the end of a string.
 
 use std::arch::asm;
 
-pub const PAGE_BYTES: usize = 4096;
-/// The kernel's name for the clock that [`cycles`] reads.
+/// The kernel's name for the clock that [`calicore_os::cycles`] reads.
 pub const CYCLE_CLOCK: &str = "tsc";
-
-#[inline(always)]
-pub fn cycles() -> u64 {
-    // SAFETY: every x86-64 CPU has the instruction.
-    unsafe { std::arch::x86_64::_rdtsc() }
-}
 
 /// Whether the cycle counter keeps one rate, at every clock speed and in every sleep state.
 pub fn cycles_are_steady() -> bool {

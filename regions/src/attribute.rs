@@ -7,12 +7,13 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
 
+use calicore_os::{Discreet, lock};
 use calicore_profile::{Properties, ValueType};
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
 use crate::shelf::Shelf;
-use crate::{Datum, Discreet, Fault, Step, fault, lock};
+use crate::{Datum, Fault, Step, fault};
 
 /// The most attributes that a process can have.
 pub const MAX_ATTRIBUTES: usize = 200_000;

@@ -3,10 +3,11 @@
 //! They enter the tree only when a record needs them, so a number that changes in every step
 //! costs no memory while nothing is measured.
 
+use calicore_os::Discreet;
 use calicore_profile::Properties;
 
 use crate::cache::Cache;
-use crate::{Attr, Discreet, Entry, Fault, MAX_DEPTH, Node, Region, Step, fault};
+use crate::{Attr, Entry, Fault, MAX_DEPTH, Node, Region, Step, fault};
 
 /// Says whether a record needs an attribute.
 pub type Wanted<'a> = &'a dyn Fn(Attr) -> bool;

@@ -7,11 +7,12 @@
 use std::cell::{Cell, RefCell};
 use std::ptr;
 
+use calicore_os::Discreet;
 use hashbrown::HashTable;
 
 use crate::slots::Slots;
 use crate::tree::Key;
-use crate::{Attr, Datum, Discreet, Entry, Name, Node, Region, fault};
+use crate::{Attr, Datum, Entry, Name, Node, Region, fault};
 
 const FIRST_SLOTS: usize = 2048;
 /// So few names share a slot.

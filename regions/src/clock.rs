@@ -5,7 +5,9 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::{arch, now_ns};
+use calicore_os::{cycles, now_ns};
+
+use crate::arch;
 
 static COUNTS_CYCLES: AtomicBool = AtomicBool::new(false);
 /// Ticks and nanoseconds at one moment.
@@ -37,7 +39,7 @@ pub(crate) fn counts_cycles() -> bool {
 /// The time, in units that [`ns_per_tick`] converts.
 #[inline(always)]
 pub fn ticks() -> u64 {
-    if counts_cycles() { arch::cycles() } else { now_ns() }
+    if counts_cycles() { cycles() } else { now_ns() }
 }
 
 /// The length of a tick.

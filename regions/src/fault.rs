@@ -4,7 +4,9 @@ use std::fmt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 
-use crate::{Attr, Datum, Discreet, Entry};
+use calicore_os::Discreet;
+
+use crate::{Attr, Datum, Entry};
 use crate::{MAX_ATTRIBUTES, MAX_DEPTH, MAX_NAME_BYTES, MAX_REGIONS, MAX_ROWS};
 
 /// A mistake in the program's annotations.

@@ -11,11 +11,12 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
+use calicore_os::{Discreet, lock};
 use calicore_profile::ValueType;
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
-use crate::{Attr, Discreet, Entry, Fault, Lessons, Transition, fault, lock};
+use crate::{Attr, Entry, Fault, Lessons, Transition, fault};
 
 /// The most rows that a thread keeps for a channel.
 pub const MAX_ROWS: usize = 4_000_000;

@@ -4,8 +4,10 @@ use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::Relaxed;
 
+use calicore_os::PAGE_BYTES;
+
 use crate::Node;
-use crate::arch::{PAGE_BYTES, same_bytes};
+use crate::arch::same_bytes;
 use crate::literal::is_literal;
 
 /// A borrowed region name.

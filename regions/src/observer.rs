@@ -3,8 +3,9 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
+use calicore_os::lock;
+
 use crate::Timeline;
-use crate::os::lock;
 
 /// What tells a thread that it has to log its next transition.
 pub enum Signal<'a> {

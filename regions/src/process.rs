@@ -6,10 +6,11 @@
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 
+use calicore_os::{Discreet, lock};
 use calicore_profile::Properties;
 
 use crate::board::Board;
-use crate::{Discreet, Entry, Timeline, lock, with_thread};
+use crate::{Entry, Timeline, with_thread};
 
 /// At ten million transitions a second, this gives a woken collector 75 ms.
 const LOG_ENTRIES: u64 = 1 << 20;

@@ -7,8 +7,10 @@
 use std::rc::Rc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
+use calicore_os::cycles;
+
 use crate::timeline::UNHEARD;
-use crate::{Attr, Entry, Meter, Name, Region, ThreadRegions, Transition, arch, clock, process};
+use crate::{Attr, Entry, Meter, Name, Region, ThreadRegions, Transition, clock, process};
 
 /// In a gate: the rest points to [`Meters`], and not to the one [`Meter`], which reads the cycle counter.
 const GENERAL: usize = 1;
@@ -141,7 +143,7 @@ fn time(gate: *mut (), transition: impl FnOnce() -> Transition, reach: Reach) ->
         let Some(meter) = (unsafe { gate.cast::<Meter>().as_ref() }) else { return true };
         let Some(row) = meter.lesson(transition()) else { return false };
         if let Some(row) = row {
-            meter.time(row, arch::cycles());
+            meter.time(row, cycles());
         }
         return true;
     }
@@ -159,7 +161,7 @@ fn time(gate: *mut (), transition: impl FnOnce() -> Transition, reach: Reach) ->
 fn time_two(first: &Meter, second: &Meter, transition: Transition) -> bool {
     let Some(first_row) = first.lesson(transition) else { return false };
     let Some(second_row) = second.lesson(transition) else { return false };
-    let now = arch::cycles();
+    let now = cycles();
     if let Some(row) = first_row {
         first.time(row, now);
     }

@@ -11,11 +11,12 @@ use std::ptr;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
+use calicore_os::{Discreet, lock, thread_id};
+
 use crate::attribute::{REGISTRY, Registry};
 use crate::board::Board;
 use crate::observer::{EPOCH, OBSERVER};
-use crate::os::lock;
-use crate::{Discreet, Observer, ThreadRegions, Timeline, process, process_timeline, thread_id, tree};
+use crate::{Observer, ThreadRegions, Timeline, process, process_timeline, tree};
 
 struct Slot {
     regions: ThreadRegions,

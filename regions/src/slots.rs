@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::compiler_fence;
 
-use crate::Discreet;
+use calicore_os::Discreet;
 
 /// A handler's change of it may get lost, so it suits only what can be found again.
 pub(crate) struct Slots<T> {

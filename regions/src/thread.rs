@@ -9,17 +9,17 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
+use calicore_os::{Discreet, keeping_errno, lock, now_ns, thread_id};
 use calicore_profile::Properties;
 
 use crate::board::{Board, Wanted};
 use crate::cache::Cache;
 use crate::lessons::CHANGE;
 use crate::observer::{EPOCH, OBSERVER};
-use crate::os::{keeping_errno, lock};
 use crate::quick::Meters;
 use crate::timeline::STALE;
-use crate::{Attr, Discreet, Entry, Node, Region, Signal, Timeline, Watch};
-use crate::{now_ns, process, process_timeline, thread_id};
+use crate::{Attr, Entry, Node, Region, Signal, Timeline, Watch};
+use crate::{process, process_timeline};
 
 /// A quarter of this wakes the collectors, however small the records that cause the entries are.
 const LOG_ENTRIES: u64 = 4096;

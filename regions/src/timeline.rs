@@ -11,11 +11,12 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 #[cfg(not(loom))]
 use std::sync::atomic::{AtomicPtr, AtomicU64, fence};
 
+use calicore_os::Discreet;
 #[cfg(loom)]
 use loom::sync::atomic::{AtomicPtr, AtomicU64, fence};
 use memmap2::{MmapOptions, MmapRaw};
 
-use crate::{Discreet, Node, Region};
+use crate::{Node, Region};
 
 /// No ring's head and no epoch ever reaches this value.
 pub(crate) const STALE: u64 = u64::MAX;

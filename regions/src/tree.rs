@@ -7,13 +7,14 @@ use std::ptr;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 
+use calicore_os::{Discreet, lock};
 use calicore_profile::Properties;
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
 use crate::name::NO_LITERAL;
 use crate::shelf::Shelf;
-use crate::{Attr, Discreet, Entry, Fault, REGION, lock};
+use crate::{Attr, Entry, Fault, REGION};
 
 /// The deepest nesting that is measured.
 pub const MAX_DEPTH: usize = 10_000;

@@ -16,10 +16,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
+use calicore_os::Draft;
 pub use shared_folders::resolve;
 
+use crate::launch;
 use crate::streams::Descriptor;
-use crate::{launch, survival};
 
 /// In place of a [`stamp`]: the file is missing or empty; or another job has the name.
 const BLANK: u64 = 0;
@@ -169,9 +170,8 @@ impl Destination {
             let file = shared_folders::open(File::options().write(true).create(true), &path)?;
             file.set_len(0).map(|()| file)
         };
-        let draft = path.with_file_name(format!(".calicore-{}", survival::random_name()));
-        let file = match File::create_new(&draft) {
-            Ok(file) => file,
+        let (draft, file) = match Draft::create(&path) {
+            Ok(created) => created,
             // The earlier file is worth more than one that is cut short.
             Err(error) if matches!(error.raw_os_error(), Some(libc::ENOSPC | libc::EDQUOT)) => {
                 return Err(error);
@@ -182,11 +182,8 @@ impl Destination {
             _ = file.set_permissions(earlier.permissions());
         }
         // Network file systems report a full disk only when the data is sent.
-        let written = fill(file).and_then(|file| file.sync_data());
-        let result =
-            written.and_then(|()| fs::rename(&draft, &path).or_else(|_| fill(in_place()?).map(drop)));
-        _ = fs::remove_file(&draft);
-        result
+        fill(file)?.sync_data()?;
+        draft.commit().or_else(|_| fill(in_place()?).map(drop))
     }
 
     /// A device, a pipe or an open descriptor: all processes share it, and it is never replaced.

@@ -13,11 +13,10 @@ use crate::log::say_once;
 
 /// Caliper's form: `YYMMDD-HHMMSS_PID_RANDOM.cali`.
 pub fn made_up_name() -> PathBuf {
-    let mut random = calicore_regions::now_ns().to_ne_bytes().repeat(2);
-    // SAFETY: the pointer and the length are a slice's.
-    unsafe { libc::getrandom(random.as_mut_ptr().cast(), random.len(), libc::GRND_NONBLOCK) };
+    let mut random = [0; 12];
+    calicore_os::fill_random(&mut random);
     let letters: String =
-        random[..12].iter().filter_map(|&byte| char::from_digit(u32::from(byte) % 36, 36)).collect();
+        random.iter().filter_map(|&byte| char::from_digit(u32::from(byte) % 36, 36)).collect();
     PathBuf::from(format!("{}_{}_{letters}.cali", local_date(), std::process::id()))
 }
 
@@ -39,14 +38,28 @@ pub fn placeholder(text: &[u8]) -> Option<[&[u8]; 3]> {
     Some([parts.next()?, parts.next()?, parts.next()?])
 }
 
-/// The folder that a report will go to, as far as that is known now.
-pub fn folder_of(output: &Output) -> Option<PathBuf> {
-    let folder = match output {
-        Output::File(name) => Destination::new(name).named().parent()?.to_owned(),
-        Output::Unique { folder } => Destination::new(&folder.join("name")).named().parent()?.to_owned(),
-        Output::Stdout | Output::Stderr => return None,
-    };
-    folder.ancestors().find(|folder| folder.is_dir() && !folder.starts_with("/dev")).map(Path::to_owned)
+/// The folder that a report will go to, or else the nearest above it that exists now.
+pub fn existing_folder(output: &Output) -> Option<PathBuf> {
+    let file = Destination::new(&file_like(output)?);
+    let mut folders = file.named().ancestors().skip(1);
+    folders.find(|folder| folder.is_dir() && !folder.starts_with("/dev")).map(Path::to_owned)
+}
+
+/// The folder that a report will go to, as far as its name is known before the flush. It may not exist yet.
+pub fn planned_folder(output: &Output) -> Option<PathBuf> {
+    let name = file_like(output).filter(|name| !Destination::new(name).is_stream())?;
+    let folder =
+        name.ancestors().skip(1).find(|folder| placeholder(folder.as_os_str().as_bytes()).is_none())?;
+    Some(Destination::new(&folder.join("name")).named().parent()?.to_owned())
+}
+
+/// The report's file, or one beside it if its name is yet to be made up.
+fn file_like(output: &Output) -> Option<PathBuf> {
+    match output {
+        Output::File(name) => Some(name.clone()),
+        Output::Unique { folder } => Some(folder.join("name")),
+        Output::Stdout | Output::Stderr => None,
+    }
 }
 
 /// Replaces each `%attribute%` by its value, and `%%` by `%`.

@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{env, fs};
 
+use calicore_os::procfs;
+
 /// The config string. It takes the place of `CALI_CONFIG`.
 pub const CONFIG: &str = "CALICORE_RUN_CONFIG";
 /// The id of the launched process, which owns the output's name.
@@ -59,8 +61,7 @@ pub(crate) fn note_world((rank, size): (u32, u32), is_spawned: bool) {
 
 /// For a descendant, how long ago the launched process began.
 pub(crate) fn age() -> Option<Duration> {
-    let stat = fs::read_to_string(format!("/proc/{}/stat", ancestor()?)).ok()?;
-    let ticks: f64 = stat.rsplit_once(") ")?.1.split(' ').nth(19)?.parse().ok()?;
+    let ticks = procfs::start_ticks(ancestor()?)? as f64;
     let now: f64 = fs::read_to_string("/proc/uptime").ok()?.split(' ').next()?.parse().ok()?;
     // Both are in hundredths of a second, and cut off.
     Duration::try_from_secs_f64(now + 0.01 - ticks / 100.0).ok()
@@ -135,10 +136,7 @@ pub(crate) fn job() -> Option<String> {
 /// MPICH's launcher tells the ranks no name. But its proxies, which are their ancestors, all report to one port.
 fn hydra_port() -> Option<String> {
     env::var_os("PMI_RANK")?;
-    let parent_of = |pid: &u32| {
-        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-        stat.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()
-    };
+    let parent_of = |&pid: &u32| procfs::parent_of(pid);
     std::iter::successors(Some(std::os::unix::process::parent_id()), parent_of).take(8).find_map(|pid| {
         let command = fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()?;
         let mut words =

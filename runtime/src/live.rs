@@ -15,7 +15,7 @@ use crate::claims;
 use crate::counting::Counting;
 use crate::dump::Dump;
 use crate::entry::CALIPER_VERSION;
-use crate::file_names::folder_of;
+use crate::file_names::existing_folder;
 use crate::launch;
 use crate::outputs::Manner;
 use crate::record::{Feed, Needs, Pool, Spec, Unfinished};
@@ -290,7 +290,7 @@ impl Live {
 
 fn new_pool(plan: &Channel) -> Arc<Pool> {
     let folders = plan.trace.map(|_| {
-        let outputs = plan.reports.iter().filter_map(|report| folder_of(&report.output));
+        let outputs = plan.reports.iter().filter_map(|report| existing_folder(&report.output));
         outputs.chain(std::env::current_dir()).chain([std::env::temp_dir()]).collect::<Vec<PathBuf>>()
     });
     Arc::new(Pool::new(plan, folders.unwrap_or_default()))

@@ -55,7 +55,7 @@ fn to_stderr(produce: Producer<'_>) {
     survival::note_unwritten();
     let own = Destination::new("calicore.txt".as_ref());
     if error.kind() != io::ErrorKind::BrokenPipe && own.write(Keep::All, produce).is_err() {
-        let name = std::env::temp_dir().join(format!("calicore-{}.txt", survival::random_name()));
+        let name = std::env::temp_dir().join(format!("calicore-{}.txt", calicore_os::random_name()));
         _ = Destination::new(&name).write(Keep::Nothing, produce);
     }
 }

@@ -13,6 +13,8 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, Ordering};
 
+use calicore_os::signals;
+
 use crate::{launch, survival};
 
 /// Where a copy of standard error goes: the first that the descriptor limit allows.
@@ -223,8 +225,8 @@ pub fn write_all(descriptor: c_int, mut bytes: &[u8]) -> io::Result<()> {
                 }
                 error => {
                     match error.raw_os_error() {
-                        Some(libc::EPIPE) => take_back(libc::SIGPIPE),
-                        Some(libc::EFBIG) => take_back(libc::SIGXFSZ),
+                        Some(libc::EPIPE) => signals::take_back(libc::SIGPIPE),
+                        Some(libc::EFBIG) => signals::take_back(libc::SIGXFSZ),
                         _ => {}
                     }
                     return Err(error);
@@ -237,25 +239,9 @@ pub fn write_all(descriptor: c_int, mut bytes: &[u8]) -> io::Result<()> {
 
 /// Gives a function that unblocks the signals that people end a job with, unless the program blocks or handles them.
 pub fn termination_allower() -> impl FnOnce() {
-    // SAFETY: zeroes are an empty set, and the other pointers are valid or null.
-    unsafe {
-        let [mut blocked, mut fatal]: [libc::sigset_t; 2] = std::mem::zeroed();
-        libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut blocked);
-        for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
-            if survival::is_default(signal) && libc::sigismember(&blocked, signal) == 0 {
-                libc::sigaddset(&mut fatal, signal);
-            }
-        }
-        move || _ = libc::pthread_sigmask(libc::SIG_UNBLOCK, &fatal, std::ptr::null_mut())
-    }
-}
-
-fn take_back(signal: c_int) {
-    let (mut set, now) = (MaybeUninit::uninit(), libc::timespec { tv_sec: 0, tv_nsec: 0 });
-    // SAFETY: `sigemptyset` initializes the set, and the other pointers are valid or null.
-    unsafe {
-        libc::sigemptyset(set.as_mut_ptr());
-        libc::sigaddset(set.as_mut_ptr(), signal);
-        libc::sigtimedwait(set.as_ptr(), std::ptr::null_mut(), &now);
-    }
+    let is_fatal = |&signal: &c_int| survival::is_default(signal) && !signals::is_blocked(signal);
+    let fatal = signals::set_of(
+        [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM].into_iter().filter(is_fatal),
+    );
+    move || signals::unblock(&fatal)
 }

@@ -1,11 +1,6 @@
 //! What is specific to x86-64. Registers are numbered as DWARF numbers them.
 
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-compile_error!("calicore's sampler supports x86-64 Linux only");
-
-use std::ffi::c_void;
-
-pub const PAGE_BYTES: u64 = 4096;
+pub const PAGE_BYTES: u64 = calicore_os::PAGE_BYTES as u64;
 
 /// The 16 general registers and the instruction pointer.
 pub type Registers = [u64; 17];
@@ -58,32 +53,6 @@ pub fn current_registers() -> Registers {
     registers
 }
 
-/// Calls `function(argument)` on the stack that ends at `top`.
-///
-/// # Safety
-/// `top` is aligned to 16 bytes, with room below it that nothing else uses, and the call is safe and does not unwind.
-#[unsafe(naked)]
-pub unsafe extern "C" fn call_on_stack(
-    argument: *mut c_void,
-    function: unsafe extern "C" fn(*mut c_void),
-    top: *mut c_void,
-) {
-    std::arch::naked_asm!(
-        ".cfi_startproc",
-        "push rbp",
-        ".cfi_def_cfa_offset 16",
-        ".cfi_offset rbp, -16",
-        "mov rbp, rsp",
-        ".cfi_def_cfa_register rbp",
-        "mov rsp, rdx",
-        "call rsi",
-        "leave",
-        ".cfi_def_cfa rsp, 8",
-        "ret",
-        ".cfi_endproc",
-    )
-}
-
 /// Starts to bring `place` into the cache.
 #[inline]
 pub fn prefetch<T>(place: &T) {
@@ -100,13 +69,6 @@ pub fn prefetch<T>(place: &T) {
 pub fn is_plt_jump(code: &[u8]) -> bool {
     let code = code.strip_prefix(b"\xf3\x0f\x1e\xfa").unwrap_or(code);
     code.strip_prefix(b"\xf2").unwrap_or(code).starts_with(b"\xff\x25")
-}
-
-/// The timestamp counter.
-#[inline]
-pub fn timestamp() -> u64 {
-    // SAFETY: every x86-64 CPU has the instruction.
-    unsafe { std::arch::x86_64::_rdtsc() }
 }
 
 /// Reads a performance counter.

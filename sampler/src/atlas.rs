@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32};
 use std::time::Duration;
 
-use calicore_regions::Discreet;
+use calicore_os::Discreet;
 
 use crate::modules::Modules;
 use crate::space::{AddressSpace, Mapping};

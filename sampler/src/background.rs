@@ -12,7 +12,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
-use calicore_regions::{Discreet, Ignored, lock, thread_id};
+use calicore_os::{Discreet, lock, name_thread, thread_id, with_images};
+use calicore_regions::Ignored;
 
 use crate::bell::Bell;
 use crate::helper::is_helper;
@@ -80,19 +81,11 @@ pub fn is_ours(thread: u32) -> bool {
 }
 
 fn thread_data_bytes() -> usize {
-    unsafe extern "C" fn add(object: *mut libc::dl_phdr_info, _: usize, sum: *mut c_void) -> libc::c_int {
-        // SAFETY: the loader passes a loaded object with its headers, and `sum` is the number below.
-        unsafe {
-            let headers = std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into());
-            let data = headers.iter().filter(|header| header.p_type == libc::PT_TLS);
-            *sum.cast::<u64>() += data.map(|header| header.p_memsz + header.p_align).sum::<u64>();
-        }
-        0
-    }
-    let mut sum = 0_u64;
-    // SAFETY: `add` gets the pointer that it expects.
-    unsafe { libc::dl_iterate_phdr(Some(add), ptr::from_mut(&mut sum).cast()) };
-    sum as usize
+    let sum = with_images(|images| {
+        let data = images.iter().flat_map(|image| image.segments(libc::PT_TLS));
+        data.map(|(header, _)| header.p_memsz + header.p_align).sum::<u64>()
+    });
+    sum.unwrap_or(0) as usize
 }
 
 /// For an allocator that has run out of memory, where Rust would abort the program. On one of our threads this
@@ -124,8 +117,7 @@ pub struct Background(libc::pthread_t);
 impl Background {
     pub fn start(role: Role, work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
         let work: *mut Work = Box::into_raw(Box::new(Box::new(move || {
-            // SAFETY: the name is a terminated string.
-            unsafe { libc::prctl(libc::PR_SET_NAME, role.name().as_ptr()) };
+            name_thread(role.name());
             count_nameless(-1);
             work();
         })));

@@ -1,8 +1,8 @@
 //! Wakes a thread from anywhere, a signal handler included: no lock, allocation or descriptor.
 
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
+
+use calicore_os::Word;
 
 use crate::background::has_given_up;
 
@@ -11,18 +11,15 @@ pub const GLANCE: Duration = Duration::from_millis(250);
 
 /// Counts its rings, so that none is missed between looking and sleeping.
 #[derive(Default)]
-pub struct Bell(AtomicU32);
+pub struct Bell(Word);
 
 impl Bell {
     pub fn rings(&self) -> u32 {
-        self.0.load(SeqCst)
+        self.0.get()
     }
 
     pub fn ring(&self) {
-        self.0.fetch_add(1, SeqCst);
-        let operation = libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG;
-        // SAFETY: the word outlives the call.
-        unsafe { libc::syscall(libc::SYS_futex, self.0.as_ptr(), operation, i32::MAX) };
+        self.0.ring();
     }
 
     /// Sleeps until it has rung at all. `None` if one of our threads has given up, so that it may never ring.
@@ -38,10 +35,6 @@ impl Bell {
 
     /// Sleeps unless it has rung since [`Self::rings`] gave `heard`. May return early.
     pub fn wait(&self, heard: u32, timeout: Duration) {
-        let timeout =
-            libc::timespec { tv_sec: timeout.as_secs() as i64, tv_nsec: timeout.subsec_nanos().into() };
-        let operation = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
-        // SAFETY: the word and the timeout outlive the call.
-        unsafe { libc::syscall(libc::SYS_futex, self.0.as_ptr(), operation, heard, &raw const timeout) };
+        self.0.wait(heard, timeout);
     }
 }

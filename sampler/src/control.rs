@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use calicore_regions::{Discreet, lock, thread_id};
+use calicore_os::{Discreet, current_cpu, lock, thread_id};
 
 use crate::background::{Background, Role, run_aside};
 use crate::bell::Bell;
@@ -34,8 +34,7 @@ impl Sampler {
             settings: settings.clone(),
             desk: Arc::clone(&desk),
             starter: thread_id(),
-            // SAFETY: the call has no preconditions.
-            home_cpu: unsafe { libc::sched_getcpu() }.max(0) as u32,
+            home_cpu: current_cpu().unwrap_or(0),
             older: Vec::new(),
             warnings: Vec::new(),
             helpers: Vec::new(),

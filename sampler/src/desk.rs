@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use calicore_regions::{lock, now_ns, thread_id};
+use calicore_os::{lock, now_ns, thread_cpu_ns, thread_id};
 
 use crate::background::{Background, Role, has_given_up};
 use crate::bell::{Bell, GLANCE};
-use crate::{CpuTime, Recording, StartError, helper, procfs};
+use crate::{CpuTime, Recording, StartError, helper};
 
 /// The longest that the program waits for the keeper.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -113,8 +113,7 @@ impl Desk {
     }
 
     pub fn moment(&self) -> Moment {
-        let own_ns: u64 =
-            lock(&self.mail).own.iter().map(|&thread| procfs::clock_ns(procfs::cpu_clock(thread))).sum();
+        let own_ns: u64 = lock(&self.mail).own.iter().map(|&thread| thread_cpu_ns(thread)).sum();
         Moment { time_ns: now_ns(), cpu: CpuTime::of_this_process(), own_ns: own_ns + helper::spent_ns() }
     }
 }

@@ -3,16 +3,16 @@
 //! They may inherit a sampler's events, so each has a post here by which its samples are told from the program's.
 //! The posts take no lock, which a fork could strand.
 
+use std::ffi::CString;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
-use calicore_regions::{now_ns, thread_id};
+use calicore_os::{clock_ns, name_thread, now_ns, procfs, thread_cpu_ns, thread_id};
 
 use crate::background::{Background, Role, is_ours};
 use crate::bell::Bell;
-use crate::procfs;
 
 const AT_WORK: u64 = u64::MAX;
 
@@ -59,7 +59,7 @@ impl Drop for Duty {
     fn drop(&mut self) {
         // The thread's own end may be sampled too. Its id is not given out again that soon.
         self.0.until_ns.store(now_ns() + 1_000_000_000, SeqCst);
-        self.0.spent_ns.fetch_add(procfs::clock_ns(libc::CLOCK_THREAD_CPUTIME_ID), SeqCst);
+        self.0.spent_ns.fetch_add(clock_ns(libc::CLOCK_THREAD_CPUTIME_ID), SeqCst);
     }
 }
 
@@ -68,11 +68,10 @@ impl Drop for Duty {
 ///
 /// `work` has to return once [`is_program_over`], or the process never ends.
 pub fn spawn_helper(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    let (name, posted) = (format!("calicore-{name}\0"), Arc::new(Bell::default()));
+    let (name, posted) = (CString::new(format!("calicore-{name}"))?, Arc::new(Bell::default()));
     let bell = Arc::clone(&posted);
     Background::start(Role::Helper, move || {
-        // SAFETY: the name is a terminated string.
-        unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+        name_thread(&name);
         let _duty = Post::take();
         bell.ring();
         work();
@@ -109,6 +108,6 @@ pub(crate) fn was_helper(process: u32, thread: u32, time_ns: u64) -> bool {
 /// The CPU time of all helpers so far.
 pub(crate) fn spent_ns() -> u64 {
     let process = std::process::id();
-    let running = |post: &Post| post.thread_at_work(process).map(procfs::cpu_clock).map(procfs::clock_ns);
+    let running = |post: &Post| post.thread_at_work(process).map(thread_cpu_ns);
     POSTS.iter().map(|post| post.spent_ns.load(SeqCst) + running(post).unwrap_or(0)).sum()
 }

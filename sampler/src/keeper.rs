@@ -9,14 +9,15 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use calicore_regions::{lock, now_ns, set_observer};
+use calicore_os::{is_alive, leave_the_programs_table, lock, now_ns, procfs};
+use calicore_regions::set_observer;
 
 use crate::background::{Background, is_ours};
 use crate::desk::{Desk, Moment};
 use crate::perf::Perf;
 use crate::recording::Harvest;
 use crate::timer::Timers;
-use crate::{Machine, Method, Recording, Settings, Source, Split, StartError, descriptors, helper, procfs};
+use crate::{Machine, Method, Recording, Settings, Source, Split, StartError, helper};
 
 /// How often the keeper looks for threads: soon after a new one, and otherwise.
 const SEARCH: [Duration; 2] = [Duration::from_millis(2), Duration::from_millis(32)];
@@ -67,7 +68,7 @@ fn start_driver(job: &mut Job) -> Result<Box<dyn Driver>, StartError> {
 
 /// The body of the keeper's thread.
 pub fn keep(mut job: Job) {
-    descriptors::leave_the_programs_table();
+    leave_the_programs_table();
     let desk = Arc::clone(&job.desk);
     let own = lock(&desk.mail).own.clone();
     job.older = procfs::threads()
@@ -157,8 +158,7 @@ impl Keeper<'_> {
 
     /// Only threads that are not among the `present` can have ended.
     fn release_ended(&mut self, present: &BTreeSet<u32>) {
-        let gone: Vec<u32> =
-            self.known.difference(present).copied().filter(|&id| !procfs::is_alive(id)).collect();
+        let gone: Vec<u32> = self.known.difference(present).copied().filter(|&id| !is_alive(id)).collect();
         for thread in gone {
             self.known.remove(&thread);
             self.driver.release(thread);

@@ -1,8 +1,8 @@
 //! What a process may use for its rings and collectors, and how many others want the same.
 
-use std::{env, fs};
+use std::env;
 
-use crate::procfs::{kernel_setting, numbers_in};
+use calicore_os::{limit, procfs};
 
 /// Where the user and launchers say how many ranks share the node. A launcher may itself run under a later one.
 const LOCAL_SIZES: [&str; 8] = [
@@ -41,13 +41,9 @@ impl Default for Limits {
 impl Limits {
     /// The limits that hold here.
     pub fn of_this_process() -> Self {
-        let [process_bytes, descriptors] = [libc::RLIMIT_MEMLOCK, libc::RLIMIT_NOFILE].map(|resource| {
-            let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-            // SAFETY: `limit` is a valid place for the result.
-            unsafe { libc::getrlimit(resource, &mut limit) };
-            limit.rlim_cur
-        });
-        let per_cpu = kernel_setting::<u64>("perf_event_mlock_kb").map(|kib| kib << 10);
+        let [process_bytes, descriptors] =
+            [libc::RLIMIT_MEMLOCK, libc::RLIMIT_NOFILE].map(|resource| limit(resource).rlim_cur);
+        let per_cpu = procfs::kernel_setting::<u64>("perf_event_mlock_kb").map(|kib| kib << 10);
         Self {
             user_bytes_per_cpu: per_cpu.unwrap_or(Self::default().user_bytes_per_cpu),
             process_bytes,
@@ -86,10 +82,7 @@ fn most_ranks(text: &str) -> Option<u32> {
 
 /// How many processes our parent has started so far.
 fn siblings() -> u32 {
-    let threads = format!("/proc/{}/task", std::os::unix::process::parent_id());
-    let children = |thread| fs::read_to_string(format!("{threads}/{thread}/children")).ok();
-    let lists = numbers_in(&threads).into_iter().filter_map(children);
-    lists.map(|list| list.split_whitespace().count() as u32).sum()
+    procfs::children_of(std::os::unix::process::parent_id()).len() as u32
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 use std::ptr;
 
+use calicore_os::is_readable;
+
 use crate::Module;
 use crate::arch::PAGE_BYTES;
 use crate::space::{AddressSpace, Mapping};
@@ -26,7 +28,7 @@ impl Live {
 impl Memory for Live {
     fn word(&mut self, address: u64) -> Option<u64> {
         let page = Some(address / PAGE_BYTES);
-        if !address.is_multiple_of(8) || (self.readable_page != page && !is_readable(address)) {
+        if !address.is_multiple_of(8) || (self.readable_page != page && !is_readable(address as usize)) {
             return None;
         }
         self.readable_page = page;
@@ -55,18 +57,9 @@ fn has_its_header(mapping: &Mapping) -> bool {
     let (Some(address), Some(binary)) = (mapping.header, binary) else { return true };
     let (file, memory) = (binary.bytes(), ptr::with_exposed_provenance(address as usize));
     // Either may be gone: the file, if it was unloaded and then overwritten.
-    is_readable(address) && is_readable(file.as_ptr().addr() as u64) && {
+    is_readable(address as usize) && is_readable(file.as_ptr().addr()) && {
         // SAFETY: both ranges start a readable page, or lie inside `file`.
         unsafe { libc::memcmp(memory, file.as_ptr().cast(), file.len().min(HEADER_BYTES)) == 0 }
-    }
-}
-
-/// The kernel reads the new mask before it looks at the invalid `how`, so the error tells, and nothing changes.
-fn is_readable(address: u64) -> bool {
-    // SAFETY: the call always fails, and only reads. errno is this thread's.
-    unsafe {
-        libc::syscall(libc::SYS_rt_sigprocmask, -1, address, 0, 8) != 0
-            && *libc::__errno_location() == libc::EINVAL
     }
 }
 

@@ -1,6 +1,5 @@
 //! What a sampler hands over.
 
-use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use calicore_regions::Region;
@@ -70,12 +69,7 @@ impl CpuTime {
     pub(crate) fn of_this_process() -> Self {
         let [[user_seconds, kernel_seconds], children] =
             [libc::RUSAGE_SELF, libc::RUSAGE_CHILDREN].map(|whose| {
-                let mut usage = MaybeUninit::<libc::rusage>::zeroed();
-                // SAFETY: `usage` is a valid place for the result, and zeroes are a valid value.
-                let usage = unsafe {
-                    libc::getrusage(whose, usage.as_mut_ptr());
-                    usage.assume_init()
-                };
+                let usage = calicore_os::usage(whose);
                 [usage.ru_utime, usage.ru_stime].map(|time| time.tv_sec as f64 + time.tv_usec as f64 * 1e-6)
             });
         Self { user_seconds, kernel_seconds, children_seconds: children.iter().sum() }

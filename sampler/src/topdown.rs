@@ -4,9 +4,10 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 
-use calicore_regions::Discreet;
+use calicore_os::{Discreet, current_cpu};
 pub use calicore_topdown::Level;
 use calicore_topdown::{Choice, Model, Plan, ProbeError, Processor, Source, select, select_model};
+use calicore_topology::parse_cpu_list;
 
 use crate::Event;
 use crate::counters::{Group, Groups};
@@ -126,13 +127,8 @@ fn groups_of(plan: &Plan, choice: &Choice, for_sums: bool) -> Vec<Group> {
 
 /// Whether the calling thread is on a core of this PMU just now.
 fn runs_on(pmu: &str) -> bool {
-    // SAFETY: the call has no preconditions.
-    let cpu = unsafe { libc::sched_getcpu() };
     let cpus = fs::read_to_string(format!("/sys/bus/event_source/devices/{pmu}/cpus")).unwrap_or_default();
-    cpus.trim().split(',').any(|range| {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        matches!((first.parse(), last.parse()), (Ok(first), Ok(last)) if (first..=last).contains(&cpu))
-    })
+    parse_cpu_list(&cpus).zip(current_cpu()).is_some_and(|(cpus, cpu)| cpus.contains(&cpu))
 }
 
 #[cfg(test)]

@@ -5,12 +5,11 @@
 
 use std::sync::{Arc, Mutex};
 
-use calicore_regions::now_ns;
+use calicore_os::{current_cpu, errno, now_ns, set_errno, with_room};
 
 use crate::Atlas;
 use crate::arch::{self, Registers};
 use crate::live::Live;
-use crate::roomy::with_room;
 use crate::unwind::{Ending, MAX_FRAMES, Unwinder};
 
 /// The stack that reading the mappings gets.
@@ -43,8 +42,7 @@ struct Walker {
 #[inline(never)]
 pub fn walk_stack(addresses: &mut Vec<u64>) -> bool {
     let registers = arch::current_registers();
-    // SAFETY: the calls have no preconditions, and errno is this thread's.
-    let (errno, cpu) = unsafe { (*libc::__errno_location(), libc::sched_getcpu().max(0) as usize) };
+    let (errno, cpu) = (errno(), current_cpu().unwrap_or(0) as usize);
     let mut bench = (0..BENCHES).find_map(|step| BY_CPU[(cpu + step) % BENCHES].0.try_lock().ok());
     let mut spare = None;
     let walker =
@@ -54,8 +52,7 @@ pub fn walk_stack(addresses: &mut Vec<u64>) -> bool {
         ending = walker.walk_again(&registers, addresses);
     }
     drop((bench, spare));
-    // SAFETY: errno is this thread's.
-    unsafe { *libc::__errno_location() = errno };
+    set_errno(errno);
     ending == Ending::Root
 }
 

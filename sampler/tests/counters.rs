@@ -65,7 +65,7 @@ fn another_thread_is_read_whether_it_knows_or_not_and_after_its_end() {
     let (remotes, last) = thread::scope(|scope| {
         scope.spawn(|| {
             let own = groups.open().unwrap();
-            send.send((own.remote(), calicore_regions::thread_id())).unwrap();
+            send.send((own.remote(), calicore_os::thread_id())).unwrap();
             for _ in 0..4 {
                 turn.wait();
                 touch(100);

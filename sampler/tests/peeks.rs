@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::mpsc::channel;
 
-use calicore_regions::thread_id;
+use calicore_os::thread_id;
 use calicore_sampler::{Event, Layout, Recording, Sampler, Settings, Source, Split, abilities, spawn_helper};
 
 fn burn(seconds: f64) {

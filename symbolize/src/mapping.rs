@@ -3,10 +3,11 @@
 //! No descriptor stays open: the program may close or count its descriptors at any time.
 
 use std::fs::{self, File, Metadata};
+use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{self, Path, PathBuf};
-use std::{io, ptr};
 
+use calicore_os::is_readable;
 use memmap2::Mmap;
 
 /// How much of each end of the file is fingerprinted. The ends hold the headers and the build id.
@@ -60,19 +61,7 @@ fn fingerprint(bytes: &[u8]) -> [u32; 2] {
     [&bytes[..len], &bytes[bytes.len() - len..]].map(crc32fast::hash)
 }
 
-/// Has the kernel read the last bytes, which gives `EFAULT` where we would get `SIGBUS`.
+/// Reading past the end of a file that has shrunk gives `SIGBUS`.
 fn end_is_readable(bytes: &[u8]) -> bool {
-    const NO_SUCH_OPERATION: libc::c_long = -1;
-    let Some(last) = bytes.last_chunk::<8>() else { return true };
-    // SAFETY: the kernel copies in the 8 bytes, then refuses the operation, so no mask changes.
-    unsafe {
-        libc::syscall(
-            libc::SYS_rt_sigprocmask,
-            NO_SUCH_OPERATION,
-            last.as_ptr(),
-            ptr::null::<u8>(),
-            last.len(),
-        )
-    };
-    io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT)
+    bytes.last_chunk::<8>().is_none_or(|last| is_readable(last.as_ptr().addr()))
 }

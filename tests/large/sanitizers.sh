@@ -67,7 +67,8 @@ END
 # The sanitizer's own page faults add to those that the skipped tests count.
 units() {
     instrumented address test --no-fail-fast --tests \
-        --package calicore-regions --package calicore-sampler --package calicore-adapters --package calicore-runtime -- \
+        --package calicore-os --package calicore-regions --package calicore-sampler --package calicore-adapters \
+        --package calicore-runtime -- \
         --skip groups_that_are_apart_leave --skip another_thread_is_read_whether --skip libpfms_names_are_events \
         --skip each_of_many_threads_counts
 }

@@ -16,7 +16,7 @@ pub fn cpu_list(cpus: &[u32]) -> String {
 }
 
 /// Reads a list as the kernel writes it: ascending and not empty.
-pub(crate) fn parse(text: &str) -> Option<Vec<u32>> {
+pub fn parse(text: &str) -> Option<Vec<u32>> {
     let mut cpus: Vec<u32> = Vec::new();
     for range in text.trim().split(',') {
         let (first, last) = range.split_once('-').unwrap_or((range, range));

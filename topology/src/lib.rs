@@ -22,7 +22,7 @@ mod sources;
 mod synthetic;
 mod sysfs;
 
-pub use cpu_list::cpu_list;
+pub use cpu_list::{cpu_list, parse as parse_cpu_list};
 pub use error::TopologyError;
 pub use identity::{cpu_model, is_hybrid};
 pub use machine::{Cpu, Machine, Topology};

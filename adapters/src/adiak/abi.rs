@@ -3,8 +3,9 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::transmute;
 
+use calicore_os::Scope;
+
 use crate::arch::weak_address;
-use crate::symbols::Scope;
 
 /// The category of Adiak's own commands to tools.
 pub const CONTROL: c_int = 4;

@@ -6,6 +6,7 @@ mod value;
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr;
 
+use calicore_os::keeping_errno;
 use calicore_profile::{Context, Properties, Value, ValueType};
 
 use abi::{Adiak, CONTROL, Datatype, Datum};
@@ -40,18 +41,15 @@ pub fn import(categories: &[i32], context: &mut Context) {
     if categories.is_empty() {
         return;
     }
-    // SAFETY: errno is this thread's.
-    let errno = unsafe { *libc::__errno_location() };
-    if let Some(adiak) = Adiak::find() {
+    keeping_errno(|| {
+        let Some(adiak) = Adiak::find() else { return };
         let mut visit = Visit { adiak: &adiak, pairs: Vec::new() };
         for &category in categories {
             // SAFETY: `take` gets the pointer that it expects, and only during the call.
             unsafe { (adiak.list)(INTERFACE, category, take, ptr::from_mut(&mut visit).cast()) };
         }
         visit.pairs.into_iter().for_each(|pair| pair.store(context));
-    }
-    // SAFETY: errno is this thread's.
-    unsafe { *libc::__errno_location() = errno };
+    });
 }
 
 unsafe extern "C" fn take(

@@ -5,9 +5,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr;
 
+use calicore_os::Library as File;
+
 use super::abi;
 use crate::loaded::with_objects;
-use crate::tools::library::Library as File;
 
 const VARIABLE: &str = "CALICORE_CUPTI";
 const NAMES: [&str; 5] =

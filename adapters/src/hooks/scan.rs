@@ -7,11 +7,12 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use calicore_regions::{Discreet, Ignored};
+use calicore_os::{Discreet, loads, unloads};
+use calicore_regions::Ignored;
 use foldhash::HashMap;
 
 use super::{Hook, installed, later};
-use crate::loaded::{Object, generation, unloads, with_objects};
+use crate::loaded::{Object, with_objects};
 use crate::rebind::{is_ours, replace, word};
 
 /// What the last look covered. These change only under the lock of the loader's list.
@@ -29,7 +30,7 @@ pub fn refuser() -> Option<&'static str> {
 
 /// Does nothing if there is neither a new object nor a new hook. It keeps `errno` and `dlerror`.
 pub fn catch_up() {
-    if LOADS.load(Relaxed) == generation() && HOOKS_DONE.load(Relaxed) == installed().count() {
+    if LOADS.load(Relaxed) == loads() && HOOKS_DONE.load(Relaxed) == installed().count() {
         return;
     }
     let (_discreet, _ignored) = (Discreet::begin(), Ignored::begin());
@@ -39,7 +40,7 @@ pub fn catch_up() {
 
 /// False if an object was unloaded in between.
 fn look() -> Option<bool> {
-    let (count, loads, unloaded) = with_objects(|objects| (objects.len(), generation(), unloads()))?;
+    let (count, loads, unloaded) = with_objects(|objects| (objects.len(), loads(), unloads()))?;
     // An object is listed before it is relocated and protected. `dladdr` waits for another thread's `dlopen` to end.
     // SAFETY: the call only fills in the description.
     unsafe { libc::dladdr((look as *const ()).cast(), MaybeUninit::uninit().as_mut_ptr()) };
@@ -50,7 +51,8 @@ fn look() -> Option<bool> {
         let has_moved = UNLOADS.swap(unloaded, Relaxed) != unloaded;
         let done = OBJECTS_DONE.swap(count, Relaxed);
         let fresh = &objects[if has_new_hooks || has_moved { 0 } else { done.min(count) }..];
-        let is_system = |object| is_loader(object) || object.definition(c"__libc_start_main").is_some();
+        let is_system =
+            |object: &Object<'_>| object.is_loader() || object.definition(c"__libc_start_main").is_some();
         let early = &objects[..objects.iter().rposition(is_system).map_or(0, |index| index + 1)];
         hooks.iter().for_each(|hook| find_next(hook, objects, early));
         let found = hooks.into_iter().filter(|hook| !hook.next.address().is_null());
@@ -58,15 +60,11 @@ fn look() -> Option<bool> {
         if has_new_hooks {
             pass_stand_ins_by(objects, &by_name);
         }
-        fresh.iter().filter(|object| !is_loader(object)).for_each(|object| rebind(object, &by_name));
+        // The loader allocates threads' storage, which a hook may be waiting for.
+        fresh.iter().filter(|object| !object.is_loader()).for_each(|object| rebind(object, &by_name));
         LOADS.store(loads, Relaxed);
         true
     })
-}
-
-/// It allocates threads' storage, which a hook may be waiting for.
-fn is_loader(object: &Object<'_>) -> bool {
-    object.definition(c"_rtld_global").is_some()
 }
 
 /// Objects are listed in the order in which the loader searches them.
@@ -75,7 +73,7 @@ fn find_next(hook: &Hook, objects: &[Object<'_>], early: &[Object<'_>]) {
     let first = definers.next().filter(|object| !object.is_indirect(hook.name));
     // Before version 2.34, the parts of glibc repeat each other's functions.
     let is_twin = |object: &Object<'_>| {
-        is_loader(object) || object.definition(c"__pthread_initialize_minimal").is_some()
+        object.is_loader() || object.definition(c"__pthread_initialize_minimal").is_some()
     };
     let is_contested = !first.is_some_and(is_twin) && definers.any(|object| !is_twin(object));
     if let Some(address) = first.and_then(|object| object.definition(hook.name)) {
@@ -90,7 +88,7 @@ fn pass_stand_ins_by(objects: &[Object<'_>], hooks: &HashMap<&[u8], &Hook>) {
     let detour = |hook: &&Hook| Some((program.stand_in(hook.name)?, hook.next.address().addr()));
     let detours: Vec<_> = hooks.values().filter_map(detour).collect();
     for object in
-        libraries.iter().filter(|object| !detours.is_empty() && (is_loader(object) || is_ours(object)))
+        libraries.iter().filter(|object| !detours.is_empty() && (object.is_loader() || is_ours(object)))
     {
         for slot in object.protected_words() {
             let bound = word(&slot).load(Relaxed);

@@ -3,8 +3,9 @@
 use std::ffi::{CStr, c_int, c_void};
 use std::sync::OnceLock;
 
+use calicore_os::Scope;
+
 use crate::loaded::is_defined;
-use crate::symbols::Scope;
 
 /// A communicator, datatype or request as it is passed in a register: an `int` in MPICH, and else a pointer.
 pub type Handle = usize;
@@ -32,11 +33,6 @@ pub struct Library {
     scope: Scope,
     dialect: Option<Dialect>,
 }
-
-// SAFETY: the scope is a handle of the loader's, which any thread may use.
-unsafe impl Send for Library {}
-// SAFETY: as above.
-unsafe impl Sync for Library {}
 
 /// Calls an MPI function, each of whose arguments is an integer or a pointer. `None` if there is none, or it fails.
 ///

@@ -1,9 +1,10 @@
 //! MPI for a program of ours, which is built without one: loads the library of whatever launched it.
 
-use std::ffi::{CStr, CString, c_int};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::c_int;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
+
+use calicore_os::Scope;
 
 use super::library::{Library, call};
 
@@ -21,20 +22,19 @@ const MPICH: &[&str] = &[
 pub fn start(library: Option<&Path>) -> Result<(), String> {
     let mut failure = None;
     for path in library.map_or_else(candidates, |path| vec![path.to_owned()]) {
-        let name = CString::new(path.as_os_str().as_bytes()).map_err(|error| error.to_string())?;
-        // SAFETY: the name is terminated. The library is one that the user or the launcher chose.
-        if !unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL) }.is_null() {
-            let library = Library::get().filter(|library| library.dialect().is_some());
-            let library =
-                library.ok_or_else(|| format!("{} is no MPI that calicore knows", path.display()))?;
-            // SAFETY: MPI takes two null pointers here.
-            return unsafe { call!(library, c"PMPI_Init", 0_usize, 0_usize) }
-                .ok_or_else(|| "MPI_Init failed".into());
+        match Scope::open(path.as_os_str(), libc::RTLD_LAZY | libc::RTLD_GLOBAL).map(Scope::keep) {
+            Ok(_) => return initialize(&path),
+            Err(error) => failure = Some(error),
         }
-        // SAFETY: a failure has left a terminated message.
-        failure = Some(unsafe { CStr::from_ptr(libc::dlerror()) }.to_string_lossy().into_owned());
     }
     Err(format!("cannot load an MPI library: {}", failure.unwrap_or_default()))
+}
+
+fn initialize(path: &Path) -> Result<(), String> {
+    let library = Library::get().filter(|library| library.dialect().is_some());
+    let library = library.ok_or_else(|| format!("{} is no MPI that calicore knows", path.display()))?;
+    // SAFETY: MPI takes two null pointers here.
+    unsafe { call!(library, c"PMPI_Init", 0_usize, 0_usize) }.ok_or_else(|| "MPI_Init failed".into())
 }
 
 /// Calls `MPI_Finalize`, if MPI runs.

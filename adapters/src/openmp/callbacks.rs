@@ -88,8 +88,7 @@ pub fn accept(observer: &'static dyn Observer) -> *mut c_void {
 
 /// The CPU that the calling thread is on, which is also what LLVM's `ompt_get_proc_id` gives.
 pub fn processor() -> Option<u32> {
-    // SAFETY: the call has no preconditions.
-    calicore_regions::keeping_errno(|| unsafe { libc::sched_getcpu() }).try_into().ok()
+    calicore_os::keeping_errno(calicore_os::current_cpu)
 }
 
 unsafe extern "C" fn initialize(lookup: Lookup, _device: c_int, _data: Word<'_>) -> c_int {

@@ -1,10 +1,11 @@
 //! The OpenMP runtimes and the other OMPT tools in the process. A runtime has room for one tool.
 
-use std::ffi::{CStr, CString, c_char, c_uint, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_uint, c_void};
 use std::os::unix::ffi::OsStrExt;
 
+use calicore_os::Scope;
+
 use crate::loaded::{Object, any_object, is_defined};
-use crate::tools::library::take_error;
 
 const START_TOOL: &CStr = c"ompt_start_tool";
 /// LLVM's runtime and its relatives define it, and GNU's does not.
@@ -37,7 +38,7 @@ impl Request {
 
     /// The answer of the definition that ours hides. The runtime's own asks the next in turn.
     pub fn pass_on(self) -> *mut c_void {
-        self.ask(libc::RTLD_NEXT)
+        self.ask(&Scope::NEXT)
     }
 
     /// Starts the first other tool that the runtime would find without us, in the runtime's order.
@@ -50,36 +51,26 @@ impl Request {
         let listed = listed.as_bytes().split(|&byte| byte == b':').filter(|name| !name.is_empty());
         // LLVM's runtime tries its race detector last, which accepts only under the thread sanitizer.
         let archer = is_defined(c"__tsan_init").then_some(&b"libarcher.so"[..]);
-        listed.chain(archer).find_map(|name| self.load(&CString::new(name).ok()?))
+        listed.chain(archer).find_map(|name| self.load(name))
     }
 
-    fn load(self, name: &CStr) -> Option<OtherTool> {
-        // SAFETY: the name is terminated, and the runtime would load this library here too.
-        let library = checked(unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY) })?;
-        let answer = self.ask(library);
-        if answer.is_null() {
-            // SAFETY: the handle came from `dlopen`, and ends here.
-            unsafe { libc::dlclose(library) };
-        }
-        (!answer.is_null()).then(|| OtherTool { answer, origin: format!("{name:?}") })
+    fn load(self, name: &[u8]) -> Option<OtherTool> {
+        let origin = format!("{:?}", CString::new(name).ok()?);
+        let library = Scope::open(OsStr::from_bytes(name), libc::RTLD_LAZY).ok()?;
+        let answer = self.ask(&library);
+        (!answer.is_null()).then(|| {
+            library.keep();
+            OtherTool { answer, origin }
+        })
     }
 
-    fn ask(self, library: *mut c_void) -> *mut c_void {
-        // SAFETY: the handle is open or `RTLD_NEXT`, the standard gives the name this type, and see `new`.
+    fn ask(self, scope: &Scope) -> *mut c_void {
+        // SAFETY: the standard gives the name this type, and see `new`.
         unsafe {
-            checked(libc::dlsym(library, START_TOOL.as_ptr())).map_or(std::ptr::null_mut(), |start| {
-                std::mem::transmute::<*mut c_void, StartTool>(start)(self.version, self.runtime)
-            })
+            let start = std::mem::transmute::<*mut c_void, Option<StartTool>>(scope.address(START_TOOL));
+            start.map_or(std::ptr::null_mut(), |start| start(self.version, self.runtime))
         }
     }
-}
-
-/// Keeps a failure of ours from the program's next `dlerror`.
-fn checked(result: *mut c_void) -> Option<*mut c_void> {
-    if result.is_null() {
-        take_error();
-    }
-    (!result.is_null()).then_some(result)
 }
 
 /// The path of the first object that `is_candidate` takes, if `is_chosen` takes it too.

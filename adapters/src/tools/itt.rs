@@ -4,10 +4,10 @@ use std::ffi::{CStr, c_char, c_int};
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use calicore_os::{Library, take_loader_error};
 use calicore_regions::Attr;
 use ittapi_sys as itt;
 
-use super::library::{Library, take_error};
 use super::{Handle, Loaded, Look, Tool};
 
 const VARIABLE: &str = "INTEL_LIBITTNOTIFY64";
@@ -25,7 +25,7 @@ pub fn load() -> Loaded {
     let takes_tasks = unsafe {
         __itt_init_ittlib(ptr::null(), ALL_GROUPS) != 0 && { itt::__itt_task_begin_ptr__3_0 }.is_some()
     };
-    take_error();
+    take_loader_error();
     if takes_tasks {
         return Ok(&Itt);
     }

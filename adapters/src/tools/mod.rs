@@ -3,7 +3,6 @@
 //! A tool is loaded once, and stays. Its functions may lock, allocate and write.
 
 mod itt;
-pub(crate) mod library;
 mod nvtx;
 mod roctx;
 

@@ -7,10 +7,10 @@ use std::mem::transmute_copy;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
+use calicore_os::Library;
 use calicore_profile::Properties;
 use calicore_regions::Attr;
 
-use super::library::Library;
 use super::{Handle, Loaded, Look, Tool};
 
 const VARIABLE: &str = "NVTX_INJECTION64_PATH";

@@ -5,12 +5,11 @@ use std::mem::transmute;
 use std::path::PathBuf;
 use std::ptr::NonNull;
 
+use calicore_os::{Library, Scope};
 use calicore_profile::Properties;
 use calicore_regions::Attr;
 
-use super::library::Library;
 use super::{Handle, Loaded, Look, Tool};
-use crate::symbols::Scope;
 
 const FILES: [&str; 5] = [
     "librocprofiler-sdk-roctx.so.1",
@@ -35,8 +34,7 @@ struct Roctx {
 pub fn load() -> Loaded {
     let from_loaded = |scope: Scope| {
         let roctx = Roctx::find(|name| NonNull::new(scope.address(name)))?;
-        // The library stays.
-        std::mem::forget(scope);
+        scope.keep();
         Some(roctx)
     };
     let rocm = std::env::var_os("ROCM_PATH").map_or("/opt/rocm".into(), PathBuf::from).join("lib");

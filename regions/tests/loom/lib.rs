@@ -1,6 +1,8 @@
-//! The region log's own source, with loom's atomics, and stand-ins for the little that it uses of its crate.
+//! The region log's own source, with loom's atomics, and stand-ins for the little that it uses of others.
 
 #![cfg(test)]
+
+extern crate self as calicore_os;
 
 #[expect(dead_code, reason = "the rest of its crate is missing")]
 #[path = "../../src/timeline.rs"]

@@ -9,6 +9,7 @@ use std::marker::PhantomData;
 use std::sync::LazyLock;
 use std::{mem, ptr, slice};
 
+use calicore_os::Scope;
 use calicore_profile::ValueType;
 
 use super::Value;
@@ -31,10 +32,7 @@ pub struct Table {
 pub static TABLE: Table = Table { begin: begin_here, end: end_here, serve };
 
 static LIBRARY: LazyLock<Option<&Table>> = LazyLock::new(|| {
-    let find = |name: &CStr| {
-        // SAFETY: the name is a terminated string.
-        Some(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }).filter(|found| !found.is_null())
-    };
+    let find = |name| Some(Scope::GLOBAL.address(name)).filter(|found| !found.is_null());
     let Some(export) = find(EXPORT) else {
         if find(c"calicore_begin_region").is_some() {
             entry::complain(

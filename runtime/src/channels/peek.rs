@@ -1,5 +1,6 @@
 //! What the channels hold, read from outside the program while they go on.
 
+use calicore_os::process_cpu_seconds;
 use calicore_regions::{annotated, process_timeline, timelines};
 
 use super::Channels;
@@ -56,15 +57,8 @@ fn has_news(live: &Live, place: Place) -> bool {
     let counts_heap = live.plan().systems.memory.is_some_and(|memory| memory.heap && memory.stats)
         && (live.feed.started.is_some() && !annotated());
     let is_helper =
-        || place.is_descendant && (place.is_forked || !annotated()) && cpu_seconds() < HELPER_SECONDS;
+        || place.is_descendant && (place.is_forked || !annotated()) && process_cpu_seconds() < HELPER_SECONDS;
     live.feed.pool.progress() != live.flushed_at.unwrap_or(0)
         || ((measures_cpu || counts_heap) && !is_helper())
         || (live.feed.started.is_some() && live.plan().events.is_some() && !place.is_forked && is_in_region())
-}
-
-fn cpu_seconds() -> f64 {
-    let mut cpu = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `cpu` is a valid place for the result.
-    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut cpu) };
-    cpu.tv_sec as f64 + cpu.tv_nsec as f64 * 1e-9
 }

@@ -253,10 +253,7 @@ pub fn has_report(plan: &Channel) -> bool {
 
 /// Whether that report is worth writing for a descendant without records, which may be a mere helper.
 pub fn has_news(plan: &Channel) -> bool {
-    let mut cpu = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `cpu` is a valid place for the result.
-    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut cpu) };
-    has_report(plan) && cpu.tv_sec as f64 + cpu.tv_nsec as f64 * 1e-9 >= HELPER_SECONDS
+    has_report(plan) && calicore_os::process_cpu_seconds() >= HELPER_SECONDS
 }
 
 fn basics() -> impl Iterator<Item = Countable> {

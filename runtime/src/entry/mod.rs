@@ -135,7 +135,7 @@ pub(crate) fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
 /// Runs `work` on a large stack: the caller's may be too small for parsers and reports. A thread would need
 /// `malloc`, which a signal handler that calls `exit` may have interrupted. `None` if it panics.
 pub(crate) fn with_room<T>(work: impl FnOnce() -> T) -> Option<T> {
-    discreetly(|| calicore_sampler::with_room(8 << 20, work))
+    discreetly(|| calicore_os::with_room(8 << 20, work))
 }
 
 /// Runs `work` with signals blocked and annotations ignored. `None` if it panics.

@@ -7,7 +7,7 @@ use calicore_adapters::mpi::{Broken, Library};
 use calicore_configs::{Output, Report, View};
 
 use crate::destination::{Destination, Keep};
-use crate::file_names::{folder_of, quoted};
+use crate::file_names::{existing_folder, quoted};
 use crate::flush::{Job, Place, say_unmade};
 use crate::log::say_once;
 use crate::outputs::Writer;
@@ -57,7 +57,7 @@ fn save(
         _ => Output::Unique { folder: job.folder.clone() },
     };
     let name = launch::job().map_or("calicore-ranks".to_owned(), |job| format!("calicore-ranks-{job}"));
-    let folder: PathBuf = folder_of(&output).unwrap_or_default().join(name);
+    let folder: PathBuf = existing_folder(&output).unwrap_or_default().join(name);
     // Rank 0 may have no channel, so whoever comes first speaks.
     if fs::create_dir(&folder).is_ok() || (launch::job().is_none() && launch::rank() == Some(0)) {
         announce(&quoted(&folder), cause);

@@ -9,7 +9,7 @@ use std::ptr;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64, AtomicUsize};
 
-use calicore_regions::{keeping_errno, thread_id};
+use calicore_os::{is_readable, keeping_errno, signal_thread, signals, thread_id};
 use libc::{SA_ONSTACK, SA_RESETHAND, SA_SIGINFO, SIG_DFL, SIG_IGN, sighandler_t, siginfo_t};
 
 use super::{arch, dying, libc_next};
@@ -74,48 +74,16 @@ pub fn is_default(signal: c_int) -> bool {
     [SIG_DFL, address(fatal)].contains(&exchange(signal, None).sa_sigaction)
 }
 
-/// On the calling thread.
-pub fn is_blocked(signal: c_int) -> bool {
-    let mut mask = set_of(&[]);
-    // SAFETY: `mask` is a valid set.
-    unsafe {
-        libc::pthread_sigmask(libc::SIG_BLOCK, ptr::null(), &mut mask);
-        libc::sigismember(&mask, signal) == 1
-    }
-}
-
-pub fn unblock(signal: c_int) {
-    // SAFETY: the set is valid.
-    unsafe { libc::pthread_sigmask(libc::SIG_UNBLOCK, &set_of(&[signal]), ptr::null_mut()) };
-}
-
-pub fn set_of(signals: &[c_int]) -> libc::sigset_t {
-    // SAFETY: zeroes are an empty set.
-    unsafe {
-        let mut set = std::mem::zeroed();
-        signals.iter().for_each(|&signal| _ = libc::sigaddset(&mut set, signal));
-        set
-    }
-}
-
-/// The first 64 signals, which are all that the kernel has.
-pub fn bits_of(set: &mut libc::sigset_t) -> &mut u64 {
-    // SAFETY: a set is an array of words.
-    unsafe { &mut *ptr::from_mut(set).cast() }
-}
-
 /// Sends the calling thread a signal with `info`, in place of one that is pending. It has blocked that signal.
 pub fn send_again(info: &siginfo_t) {
-    let (set, now) = (set_of(&[info.si_signo]), libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    signals::take_back(info.si_signo);
     let (process, thread) = (std::process::id(), thread_id());
-    // SAFETY: the pointers are valid or null.
-    unsafe {
-        libc::syscall(libc::SYS_rt_sigtimedwait, &raw const set, 0_usize, &raw const now, size_of::<u64>());
-        if libc::syscall(libc::SYS_rt_tgsigqueueinfo, process, thread, info.si_signo, ptr::from_ref(info))
-            != 0
-        {
-            libc::syscall(libc::SYS_tgkill, process, thread, info.si_signo);
-        }
+    // SAFETY: the pointer is valid.
+    let queued = unsafe {
+        libc::syscall(libc::SYS_rt_tgsigqueueinfo, process, thread, info.si_signo, ptr::from_ref(info))
+    };
+    if queued != 0 {
+        signal_thread(thread, info.si_signo);
     }
 }
 
@@ -155,7 +123,7 @@ impl Slot {
         let shown = self.shown_for(action.sa_sigaction);
         if shown != action.sa_sigaction {
             (action.sa_sigaction, action.sa_flags) = (shown, self.flags.load(SeqCst));
-            *bits_of(&mut action.sa_mask) = self.mask.load(SeqCst);
+            *signals::bits_of(&mut action.sa_mask) = self.mask.load(SeqCst);
             // SAFETY: this is what the field held.
             action.sa_restorer =
                 unsafe { std::mem::transmute::<usize, Option<extern "C" fn()>>(self.restorer.load(SeqCst)) };
@@ -173,7 +141,7 @@ impl Slot {
             self.handler.store(given.sa_sigaction, SeqCst);
         }
         self.flags.store(given.sa_flags, SeqCst);
-        self.mask.store(*bits_of(&mut given.sa_mask), SeqCst);
+        self.mask.store(*signals::bits_of(&mut given.sa_mask), SeqCst);
         self.restorer.store(given.sa_restorer.map_or(0, |restorer| restorer as usize), SeqCst);
         self.replace(given.sa_sigaction, &ours);
     }
@@ -292,22 +260,13 @@ fn is_in_abort(info: &siginfo_t, context: &libc::ucontext_t) -> bool {
             .any(|place| (abort..abort + 512).contains(&read(place)))
 }
 
-fn is_readable(address: usize) -> bool {
-    // SAFETY: the kernel reads a word there, and then refuses the operation.
-    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, -1, address, 0_usize, size_of::<u64>()) };
-    std::io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT)
-}
-
 fn address(handler: Handler) -> sighandler_t {
     handler as sighandler_t
 }
 
 /// One that blocks all signals.
 fn action_of(handler: sighandler_t, flags: c_int) -> libc::sigaction {
-    let mut mask = set_of(&[]);
-    // SAFETY: `mask` is a valid set.
-    unsafe { libc::sigfillset(&mut mask) };
-    libc::sigaction { sa_sigaction: handler, sa_mask: mask, sa_flags: flags, sa_restorer: None }
+    libc::sigaction { sa_sigaction: handler, sa_mask: signals::all(), sa_flags: flags, sa_restorer: None }
 }
 
 /// The kernel's action, which `new` then replaces.

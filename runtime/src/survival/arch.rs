@@ -4,7 +4,6 @@ use std::ffi::c_void;
 
 /// Every signal's frame reaches at least this far below the stack pointer.
 pub const LEAST_FRAME_BYTES: usize = 1024;
-pub const PAGE_BYTES: usize = 4096;
 
 /// Of the code that a signal has interrupted.
 pub fn stack_pointer(context: &libc::ucontext_t) -> usize {

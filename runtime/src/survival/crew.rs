@@ -4,20 +4,16 @@
 //! and saves them when the program dies. The *scribe* has a table of its own, out of the program's sight. It writes
 //! the checkpoints, and answers `calicore report --pid`.
 
-use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
-use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use calicore_regions::{lock, now_ns, thread_id};
-use calicore_sampler::{is_program_over, leave_the_programs_table, spawn_helper};
+use calicore_os::{Word, is_alive, leave_the_programs_table, lock, now_ns, sleep_until, thread_id};
+use calicore_sampler::{is_program_over, spawn_helper};
 
 use super::window::{self, Window};
-use super::word::{Word, sleep_until};
 use super::{dying, files, siblings, state};
 use crate::entry::{discreetly, with_room};
 use crate::log::say_once;
@@ -178,32 +174,7 @@ impl Crew {
 }
 
 fn await_end(thread: u32, deadline_ns: u64) {
-    // SAFETY: signal 0 is not sent.
-    while unsafe { libc::syscall(libc::SYS_tgkill, std::process::id(), thread, 0) } == 0
-        && now_ns() < deadline_ns
-    {
+    while is_alive(thread) && now_ns() < deadline_ns {
         sleep_until(now_ns() + 100_000);
     }
-}
-
-/// The entries of a folder of `/proc` that are numbers. `read_dir` would call `malloc`.
-pub fn numbers_in(folder: &Path) -> Vec<u32> {
-    /// Where an entry has its length and its name.
-    const FIELDS: (usize, usize) = (16, 19);
-    let (mut ids, mut buffer) = (Vec::new(), vec![0_u8; 32 << 10]);
-    let Ok(folder) = File::open(folder) else { return ids };
-    // SAFETY: the pointer and the length are a slice's.
-    let fill = |buffer: &mut [u8]| unsafe {
-        libc::syscall(libc::SYS_getdents64, folder.as_raw_fd(), buffer.as_mut_ptr(), buffer.len())
-    };
-    while let filled @ 1.. = fill(&mut buffer) {
-        let mut rest = &buffer[..filled as usize];
-        while !rest.is_empty() {
-            let entry;
-            (entry, rest) = rest.split_at(u16::from_ne_bytes([rest[FIELDS.0], rest[FIELDS.0 + 1]]).into());
-            let name = std::ffi::CStr::from_bytes_until_nul(&entry[FIELDS.1..]).ok();
-            ids.extend(name.and_then(|name| name.to_str().ok()?.parse::<u32>().ok()));
-        }
-    }
-    ids
 }

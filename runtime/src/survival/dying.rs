@@ -9,10 +9,12 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64};
 
-use calicore_regions::{Discreet, ThreadRegions, now_ns, thread_id, with_thread};
+use calicore_os::{
+    Discreet, Word, limit, now_ns, procfs, set_limit, signal_thread, signals, sleep_until, thread_id,
+};
+use calicore_regions::{ThreadRegions, with_thread};
 
 use super::actions::{self, Slot};
-use super::word::{Word, sleep_until};
 use super::{crew, last_records, rescue, siblings};
 use crate::streams::STDERR;
 
@@ -84,7 +86,7 @@ pub fn take(slot: &'static Slot, info: &libc::siginfo_t, context: &mut libc::uco
     slot.restore_default();
     actions::send_again(info);
     // It comes as the handler returns, to the registers of the fault, and no other comes before it.
-    *actions::bits_of(&mut context.uc_sigmask) = !(1 << (slot.signal - 1));
+    *signals::bits_of(&mut context.uc_sigmask) = !(1 << (slot.signal - 1));
 }
 
 /// Saves the profile, and dies here.
@@ -135,7 +137,9 @@ pub fn attend() {
             signal.map_or_else(|| format!("MPI_Abort({})", ABORT_CODE.load(SeqCst)), |slot| slot.name.into());
         crate::entry::with_room(|| {
             let faults = [libc::SIGSEGV, libc::SIGBUS].into_iter().filter_map(actions::watched);
-            faults.filter(|slot| slot.is_guarded()).for_each(|slot| actions::unblock(slot.signal));
+            faults
+                .filter(|slot| slot.is_guarded())
+                .for_each(|slot| signals::unblock(&signals::set_of([slot.signal])));
             rescue::save(&cause, last_records::place(), |words| _ = WHERE_TO_LOOK.set(words));
             siblings::after_rescue(DEADLINE_NS.load(SeqCst).saturating_sub(SECOND_NS / 4));
         });
@@ -149,12 +153,9 @@ pub fn attend() {
 
 /// Many a program dies because it has run out of descriptors.
 fn allow_more_files() {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: `limit` is a valid place.
-    unsafe {
-        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
-            libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: limit.rlim_max, ..limit });
-        }
+    let now = limit(libc::RLIMIT_NOFILE);
+    if now.rlim_cur < now.rlim_max {
+        set_limit(libc::RLIMIT_NOFILE, libc::rlimit { rlim_cur: now.rlim_max, ..now });
     }
 }
 
@@ -204,13 +205,8 @@ fn die_of_first_cause(own: &'static Slot) {
 
 fn die(slot: &Slot) {
     slot.restore_default();
-    actions::unblock(slot.signal);
-    send(thread_id(), slot.signal);
-}
-
-fn send(thread: u32, signal: c_int) {
-    // SAFETY: the call touches no memory.
-    unsafe { libc::syscall(libc::SYS_tgkill, std::process::id(), thread, signal) };
+    signals::unblock(&signals::set_of([slot.signal]));
+    signal_thread(thread_id(), slot.signal);
 }
 
 /// Has the signal sent to this thread again in a moment. False if it has to be taken now.
@@ -246,8 +242,8 @@ fn own_timer(signal: c_int) -> Option<c_int> {
 
 /// Sends the other threads into the handler too: unprofiled, they would do nothing more. Ours block the signal.
 fn stop_threads(slot: &Slot, first: u32) {
-    let threads = crew::numbers_in("/proc/self/task".as_ref()).into_iter();
+    let threads = procfs::threads().into_iter();
     threads
         .filter(|&thread| thread != first && thread != thread_id())
-        .for_each(|thread| send(thread, slot.signal));
+        .for_each(|thread| _ = signal_thread(thread, slot.signal));
 }

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, UNIX_EPOCH};
 
+use calicore_os::{Draft, lock};
 use calicore_profile::{Context, Profile, Value};
-use calicore_regions::{lock, now_ns};
 
 use super::state::{remove, state};
 use super::trace;
@@ -211,7 +211,7 @@ impl Snapshot {
         fs::create_dir_all(folder)?;
         let mode = if fs::metadata(folder)?.mode() & 0o002 == 0 { 0o666 } else { 0o600 };
         let path = folder.join(format!("{NAME_START}{}.{}-{}.cali", self.process, self.channel, self.report));
-        let draft = folder.join(format!(".calicore-{}", random_name()));
+        let draft = Draft::name_beside(&path);
         // Whoever ends the channel finds the draft, so that none outlives a clean end.
         let file = {
             let mut state = lock(state());
@@ -249,12 +249,4 @@ impl Snapshot {
 fn close(file: File) -> io::Result<()> {
     // SAFETY: the descriptor is ours, and ends here.
     if unsafe { libc::close(file.into_raw_fd()) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
-}
-
-/// Twelve hexadecimal digits.
-pub fn random_name() -> String {
-    let mut bytes = now_ns().to_ne_bytes();
-    // SAFETY: the pointer and the length are an array's.
-    unsafe { libc::getrandom(bytes.as_mut_ptr().cast(), bytes.len(), libc::GRND_NONBLOCK) };
-    format!("{:012x}", u64::from_ne_bytes(bytes) & 0xffff_ffff_ffff)
 }

@@ -4,9 +4,9 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
-use calicore_regions::{Node, Region, ThreadRegions, now_ns, timelines, with_thread};
+use calicore_os::{now_ns, sleep_until};
+use calicore_regions::{Node, Region, ThreadRegions, timelines, with_thread};
 
-use super::word::sleep_until;
 use crate::entry::guarded;
 use crate::live::Live;
 
@@ -46,7 +46,7 @@ pub fn make() {
     let close = |thread: &ThreadRegions| {
         BEGUN.fetch_add(1, SeqCst);
         if !thread.is_interrupted() && !IS_TOO_LATE.load(SeqCst) {
-            guarded(|| calicore_sampler::with_room(1 << 20, || thread.close_regions(true)));
+            guarded(|| calicore_os::with_room(1 << 20, || thread.close_regions(true)));
         }
         FINISHED.fetch_add(1, SeqCst);
     };

@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use calicore_regions::keeping_errno;
+use calicore_os::{Scope, keeping_errno};
 
 pub static SIGACTION: Next = Next::new(c"sigaction");
 pub static SIGNAL: Next = Next::new(c"signal");
@@ -35,7 +35,7 @@ impl Next {
     pub fn address(&self) -> *mut c_void {
         if self.address.load(Relaxed).is_null() {
             // Nothing follows us if the C library is linked first.
-            let next = Some(find(libc::RTLD_NEXT, self.name)).filter(|next| !next.is_null());
+            let next = Some(find(&Scope::NEXT, self.name)).filter(|next| !next.is_null());
             self.address.store(next.unwrap_or_else(|| self.in_front()), Relaxed);
         }
         self.address.load(Relaxed)
@@ -44,7 +44,7 @@ impl Next {
     /// What the program calls by this name.
     pub fn in_front(&self) -> *mut c_void {
         if self.front.load(Relaxed).is_null() {
-            self.front.store(find(libc::RTLD_DEFAULT, self.name), Relaxed);
+            self.front.store(find(&Scope::GLOBAL, self.name), Relaxed);
         }
         self.front.load(Relaxed)
     }
@@ -60,13 +60,6 @@ pub fn has_sanitizer() -> bool {
     calicore_adapters::is_defined(c"__sanitizer_set_report_path")
 }
 
-fn find(scope: *mut c_void, name: &CStr) -> *mut c_void {
-    // SAFETY: the name is terminated. A failure of ours is kept from the program's next `dlerror`.
-    keeping_errno(|| unsafe {
-        let address = libc::dlsym(scope, name.as_ptr());
-        if address.is_null() {
-            libc::dlerror();
-        }
-        address
-    })
+fn find(scope: &Scope, name: &CStr) -> *mut c_void {
+    keeping_errno(|| scope.address(name))
 }

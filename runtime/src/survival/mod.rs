@@ -17,18 +17,17 @@ pub mod stand_ins;
 mod state;
 mod trace;
 mod window;
-mod word;
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use calicore_regions::lock;
+use calicore_os::lock;
 
 pub(crate) use actions::is_default;
 pub(crate) use dying::has_begun as is_dying;
+pub(crate) use files::Glimpse;
 pub use files::{END, Label, NAME_START};
-pub(crate) use files::{Glimpse, random_name};
 pub use trace::{SPILL_START, restore_trace};
 pub use window::ask;
 
@@ -119,7 +118,7 @@ pub fn on_abort(code: i32) {
 fn without_threads(work: impl FnOnce()) {
     if crew::watcher().is_some() {
         discreetly(|| {
-            let is_ours = calicore_sampler::is_ours(calicore_regions::thread_id());
+            let is_ours = calicore_sampler::is_ours(calicore_os::thread_id());
             let Some(crew) = lock(state()).crew.take_if(|_| !is_ours) else { return };
             crew.stop();
             work();

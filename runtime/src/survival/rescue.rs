@@ -6,7 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use calicore_configs::{Output, Report};
-use calicore_regions::{Region, lock};
+use calicore_os::lock;
+use calicore_regions::Region;
 
 use super::files::{self, END, NAME_START, Stored};
 use super::state::{remove, state};

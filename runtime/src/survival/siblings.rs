@@ -2,14 +2,13 @@
 //! of its host write a checkpoint, through their windows. Nothing here calls MPI or the C library's allocator.
 
 use std::ffi::{c_int, c_void};
-use std::fs;
 use std::hash::BuildHasher;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
-use calicore_regions::{keeping_errno, lock, now_ns};
+use calicore_os::{keeping_errno, lock, now_ns, procfs};
 
-use super::crew::{self, numbers_in};
+use super::crew;
 use super::dying::GRACE_NS;
 use super::state::state;
 use super::window::Sibling;
@@ -56,7 +55,8 @@ extern "C" fn after_exit(status: c_int, _: *mut c_void) {
 fn have_them_save(deadline_ns: u64) {
     let deadline_ns = deadline_ns.min(now_ns() + GRACE_NS.load(Relaxed) / 3);
     let Some(key) = key() else { return };
-    let ancestors = std::iter::successors(parent_of(std::process::id()), |&process| parent_of(process));
+    let ancestors =
+        std::iter::successors(procfs::parent_of(std::process::id()), |&process| procfs::parent_of(process));
     let ask_below = |(generations, ancestor): (usize, u32)| {
         let peers = (0..=generations).fold(vec![ancestor], |parents, _| children_of(&parents));
         let others = peers.into_iter().filter(|&process| process != std::process::id());
@@ -67,18 +67,6 @@ fn have_them_save(deadline_ns: u64) {
     asked.iter().for_each(|sibling| sibling.await_checkpoint(deadline_ns));
 }
 
-fn parent_of(process: u32) -> Option<u32> {
-    let stat = fs::read(format!("/proc/{process}/stat")).ok()?;
-    String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()
-}
-
 fn children_of(processes: &[u32]) -> Vec<u32> {
-    let mut children = Vec::new();
-    for process in processes {
-        for thread in numbers_in(format!("/proc/{process}/task").as_ref()) {
-            let list = fs::read_to_string(format!("/proc/{process}/task/{thread}/children"));
-            children.extend(list.unwrap_or_default().split(' ').filter_map(|id| id.parse::<u32>().ok()));
-        }
-    }
-    children
+    processes.iter().copied().flat_map(procfs::children_of).collect()
 }

@@ -6,9 +6,7 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::OnceLock;
 
-use calicore_regions::keeping_errno;
-
-use super::arch::PAGE_BYTES;
+use calicore_os::{PAGE_BYTES, keeping_errno, map_stack};
 
 /// With its guard page. Handlers of the program that ask for an alternate stack run on it too.
 const BYTES: usize = 256 << 10;
@@ -82,15 +80,7 @@ pub unsafe extern "C" fn release(spare: *mut c_void) {
 }
 
 fn map() -> Option<*mut c_void> {
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_STACK | libc::MAP_NORESERVE;
-    // SAFETY: the kernel picks the address, so no live mapping is replaced, and the guard is part of it.
-    unsafe {
-        let spare = libc::mmap(ptr::null_mut(), BYTES, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0);
-        (spare != libc::MAP_FAILED).then(|| {
-            libc::mprotect(spare, PAGE_BYTES, libc::PROT_NONE);
-            spare
-        })
-    }
+    map_stack(BYTES, false)
 }
 
 fn adopt(spare: *mut c_void) {

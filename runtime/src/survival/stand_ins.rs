@@ -13,7 +13,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use calicore_adapters::rebind::rebind;
-use calicore_regions::keeping_errno;
+use calicore_os::{errno, keeping_errno, set_errno, signals};
 pub use libc::{pthread_attr_t, pthread_t, sighandler_t};
 
 use super::libc_next::{self, Next, PTHREAD_CREATE, SIGACTION, SIGNAL, SIGSET, SYSV_SIGNAL, Sigaction};
@@ -138,7 +138,7 @@ pub unsafe extern "C" fn pthread_create(
         return libc::ENOSYS;
     };
     // Our own threads block every signal.
-    let is_wanted = actions::watched(libc::SIGSEGV).is_some() && !actions::is_blocked(libc::SIGSEGV);
+    let is_wanted = actions::watched(libc::SIGSEGV).is_some() && !signals::is_blocked(libc::SIGSEGV);
     let spare =
         is_wanted.then(|| keeping_errno(|| spare_stack::prepare(Start { routine, argument }))).flatten();
     // SAFETY: the caller's promise. The spare stack is the new thread's, or else still ours.
@@ -166,12 +166,10 @@ pub fn setns(descriptor: c_int, kind: c_int) -> c_int {
 
 /// Makes a system call that may be refused to a process with threads, and if it is, again without ours.
 fn alone(call: impl Fn() -> c_long) -> c_int {
-    let errno = || std::io::Error::last_os_error().raw_os_error().unwrap_or(0);
     let (before, mut outcome) = (errno(), (call(), errno()));
     if matches!(outcome, (-1, libc::EINVAL | libc::EUSERS)) {
         super::without_threads(|| outcome = (call(), errno()));
     }
-    // SAFETY: errno is this thread's.
-    unsafe { *libc::__errno_location() = if outcome.0 == 0 { before } else { outcome.1 } };
+    set_errno(if outcome.0 == 0 { before } else { outcome.1 });
     outcome.0 as c_int
 }

@@ -2,19 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use calicore_configs::Output;
-use calicore_regions::now_ns;
+use calicore_os::{now_ns, random_name};
 
 use super::crew::Crew;
-use super::files::random_name;
-use crate::destination::Destination;
-use crate::file_names::placeholder;
+use crate::file_names::planned_folder;
 use crate::live::Live;
 
 /// A forked child makes its own, since a thread of its parent may have held the lock. None is ever freed.
@@ -143,8 +140,9 @@ impl State {
 
 impl Watched {
     fn new(live: &Live) -> Self {
-        let beside = live.plan().reports.iter().filter_map(|report| folder_beside(&report.output));
-        let mut folders: Vec<_> = beside.take(1).chain(folder_of("name".as_ref())).collect();
+        let beside = live.plan().reports.iter().filter_map(|report| planned_folder(&report.output));
+        let here = planned_folder(&Output::Unique { folder: PathBuf::new() });
+        let mut folders: Vec<_> = beside.take(1).chain(here).collect();
         folders.dedup();
         folders.extend(std::path::absolute(std::env::temp_dir()));
         let seconds = live.plan().checkpoint_seconds;
@@ -161,19 +159,4 @@ impl Watched {
 
 pub fn remove(paths: impl IntoIterator<Item = PathBuf>) {
     paths.into_iter().for_each(|path| _ = fs::remove_file(path));
-}
-
-fn folder_beside(output: &Output) -> Option<PathBuf> {
-    match output {
-        Output::File(name) => folder_of(name),
-        Output::Unique { folder } => folder_of(&folder.join("name")),
-        Output::Stdout | Output::Stderr => None,
-    }
-}
-
-/// As far as it is known before the flush.
-fn folder_of(name: &Path) -> Option<PathBuf> {
-    let is_known = |folder: &&Path| placeholder(folder.as_os_str().as_bytes()).is_none();
-    let folder = name.ancestors().skip(1).find(is_known).filter(|_| !Destination::new(name).is_stream())?;
-    Some(Destination::new(&folder.join("name")).named().parent()?.to_owned())
 }

@@ -14,14 +14,11 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
+use calicore_os::{PAGE_BYTES, SharedWord, now_ns, procfs};
 use calicore_profile::Profile;
-use calicore_regions::now_ns;
 use memmap2::{Advice, MmapOptions, MmapRaw};
 
-use super::arch::PAGE_BYTES;
-use super::crew::numbers_in;
 use super::files::Snapshot;
-use super::word::Word;
 
 /// The scribe's name, after `calicore-`.
 pub const THREAD: &str = "scribe";
@@ -35,14 +32,14 @@ pub struct Window(MmapRaw);
 
 #[repr(C)]
 struct Head {
-    bell: Word,
+    bell: SharedWord,
     /// The number of the last question, of the last that was answered, and of the last whose answer is whole.
-    asked: Word,
-    answered: Word,
-    succeeded: Word,
+    asked: SharedWord,
+    answered: SharedWord,
+    succeeded: SharedWord,
     /// The number of the last request for a checkpoint, and of the last that was met.
-    requested: Word,
-    saved: Word,
+    requested: SharedWord,
+    saved: SharedWord,
     /// The key of this rank's job, or 0.
     job: AtomicU64,
 }
@@ -80,7 +77,7 @@ impl Window {
     }
 
     /// Wakes the scribe.
-    pub fn bell(&self) -> &Word {
+    pub fn bell(&self) -> &SharedWord {
         &self.head().bell
     }
 
@@ -131,14 +128,15 @@ fn is_window(descriptor: &Path) -> bool {
 fn scribe_in(process: &Path) -> Option<PathBuf> {
     let name = format!("calicore-{THREAD}\n");
     let mut tasks =
-        numbers_in(&process.join("task")).into_iter().map(|id| process.join(format!("task/{id}")));
+        procfs::numbers_in(process.join("task")).into_iter().map(|id| process.join(format!("task/{id}")));
     tasks.find(|task| fs::read(task.join("comm")).is_ok_and(|comm| comm == name.as_bytes()))
 }
 
 /// `None` if that scribe has none that is fit to use.
 fn open_file(scribe: &Path) -> io::Result<Option<File>> {
     File::open(scribe.join("fd"))?;
-    let mut paths = numbers_in(&scribe.join("fd")).into_iter().map(|id| scribe.join(format!("fd/{id}")));
+    let mut paths =
+        procfs::numbers_in(scribe.join("fd")).into_iter().map(|id| scribe.join(format!("fd/{id}")));
     let Some(path) = paths.find(|path| is_window(path)) else { return Ok(None) };
     let file = File::options().read(true).write(true).open(path)?;
     let is_fit = |file: fs::Metadata| file.uid() == own_user() && file.len() >= PAGE_BYTES as u64;

@@ -8,11 +8,11 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use calicore_regions::{Discreet, lock, now_ns};
+use calicore_os::{Discreet, clock_ns, is_alive, lock, now_ns, procfs};
 
 use crate::background::{Background, Role};
 use crate::bell::Bell;
-use crate::{is_program_over, procfs};
+use crate::is_program_over;
 
 /// The pause after a change, which doubles up to the second while there is none.
 const PAUSE_NS: [u64; 2] = [1_000_000, 8_000_000];
@@ -78,13 +78,13 @@ fn watch(end: &Bell, census: impl Fn() -> bool) {
     while end.rings() == 0 && !is_program_over() {
         // The folder has a link for each thread, and two of its own.
         let Ok(folder) = fs::metadata("/proc/self/task") else { return };
-        if folder.nlink() == known.len() as u64 + 2 && known.iter().all(|&thread| procfs::is_alive(thread)) {
+        if folder.nlink() == known.len() as u64 + 2 && known.iter().all(|&thread| is_alive(thread)) {
             pause_ns = (2 * pause_ns).min(PAUSE_NS[1]);
         } else {
             let threads = procfs::threads();
             (known, pause_ns) = (if census() { threads } else { Vec::new() }, PAUSE_NS[0]);
         }
-        let spent_ns = procfs::clock_ns(libc::CLOCK_THREAD_CPUTIME_ID);
+        let spent_ns = clock_ns(libc::CLOCK_THREAD_CPUTIME_ID);
         let debt_ns = (spent_ns.saturating_sub(ALLOWANCE_NS) * PARTS).saturating_sub(now_ns() - start_ns);
         end.wait(0, Duration::from_nanos(pause_ns.max(debt_ns)));
     }

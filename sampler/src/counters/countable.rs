@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use calicore_regions::Discreet;
+use calicore_os::{Discreet, is_alive, procfs};
 
 use super::fit::Prober;
 use super::groups::{Group, Groups};
@@ -12,8 +12,8 @@ use super::named::distinct;
 use super::readers::Remote;
 use super::usage::{Usage, Used};
 use super::{Reader, Source, Timing};
+use crate::Event;
 use crate::background::is_ours;
-use crate::{Event, procfs};
 
 /// Totals that any thread may read.
 pub(super) type Gauge = Box<dyn Reader + Send>;
@@ -175,8 +175,7 @@ impl Countable {
         let open = |thread| match inherited.open_on(thread) {
             Ok(remote) => Some(Box::new(remote) as Gauge),
             Err(problem) => {
-                warnings
-                    .extend((procfs::is_alive(thread) && !warnings.contains(&problem)).then_some(problem));
+                warnings.extend((is_alive(thread) && !warnings.contains(&problem)).then_some(problem));
                 None
             }
         };

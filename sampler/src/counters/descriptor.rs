@@ -52,13 +52,9 @@ fn raise_limit() -> bool {
     let old = limit();
     let new = libc::rlimit { rlim_cur: old.rlim_cur.saturating_add(STEP).min(old.rlim_max), ..old };
     GRANTED.fetch_add(new.rlim_cur - old.rlim_cur, Relaxed);
-    // SAFETY: `new` is a valid limit.
-    new.rlim_cur > old.rlim_cur && unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &new) } == 0
+    new.rlim_cur > old.rlim_cur && calicore_os::set_limit(libc::RLIMIT_NOFILE, new)
 }
 
 fn limit() -> libc::rlimit {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: `limit` is a valid place for the result.
-    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
-    limit
+    calicore_os::limit(libc::RLIMIT_NOFILE)
 }

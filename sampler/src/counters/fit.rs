@@ -3,14 +3,13 @@
 //! The kernel accepts a group that would fit an idle PMU. With the NMI watchdog on one counter, such a group may
 //! then never run. So a trial also waits for the group to run.
 
-use calicore_regions::Discreet;
+use calicore_os::{Discreet, procfs};
 use perf_event_open_sys::bindings::{PERF_COUNT_HW_BRANCH_MISSES, PERF_TYPE_HARDWARE};
 
 use super::claim::Claimant;
 use super::group::{ENABLED, MAX_EVENTS, OpenGroup, RUNNING, Refusal, Totals};
 use super::kernel::{Kernel, Linux};
 use crate::Event;
-use crate::procfs::kernel_setting;
 
 /// Groups take turns at every tick of the kernel, and the slowest kernels tick every 10 ms.
 const TURN_NS: u64 = 12_000_000;
@@ -129,7 +128,7 @@ fn listed(events: &[Event]) -> String {
 pub fn explain(events: &[Event], Refusal { event, error }: &Refusal) -> String {
     let doctor =
         "`calicore doctor` shows whether it has hardware counters; page-faults and task-clock need none";
-    let (cause, help) = match (error.raw_os_error(), kernel_setting::<i32>("perf_event_paranoid")) {
+    let (cause, help) = match (error.raw_os_error(), procfs::kernel_setting::<i32>("perf_event_paranoid")) {
         (Some(libc::EACCES), Some(level @ 3..)) => (
             format!("kernel.perf_event_paranoid is {level}"),
             "ask an administrator for `sysctl kernel.perf_event_paranoid=2`",

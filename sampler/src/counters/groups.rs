@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use calicore_regions::Discreet;
+use calicore_os::Discreet;
 
 use super::claim::{Claim, takes_counters};
 use super::fit::{Prober, explain};

@@ -188,12 +188,12 @@ impl Kernel for Linux {
 
     #[inline]
     fn timestamp(&self) -> u64 {
-        arch::timestamp()
+        calicore_os::cycles()
     }
 
     #[inline]
     fn now_ns(&self) -> u64 {
-        calicore_regions::now_ns()
+        calicore_os::now_ns()
     }
 
     fn is_hybrid(&self) -> bool {

@@ -7,10 +7,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use calicore_os::{is_alive, procfs};
+
 use super::countable::{Countable, Gauge};
 use super::groups::Group;
+use crate::Event;
 use crate::background::is_ours;
-use crate::{Event, procfs};
 
 /// What one thread has put into its records.
 pub type Recorded = Arc<[AtomicU64]>;
@@ -106,7 +108,7 @@ impl Ledger {
     pub fn take_census(&mut self) {
         let mut threads = procfs::threads();
         threads.sort_unstable();
-        let is_gone = |thread| threads.binary_search(&thread).is_err() && !procfs::is_alive(thread);
+        let is_gone = |thread| threads.binary_search(&thread).is_err() && !is_alive(thread);
         self.close(|entry| entry.recorded.is_none() && is_gone(entry.thread));
         let known: foldhash::HashSet<u32> = self.entries.iter().map(|entry| entry.thread).collect();
         for thread in threads.into_iter().filter(|thread| !known.contains(thread)) {

@@ -16,7 +16,7 @@ mod inherited;
 mod joined;
 mod kernel;
 mod ledger;
-mod library;
+mod message;
 mod named;
 mod pace;
 mod pages;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use calicore_regions::Discreet;
+use calicore_os::Discreet;
 
 use super::fit::Prober;
 use super::groups::{Group, Groups};

@@ -7,7 +7,7 @@
 use std::ffi::{CString, c_int};
 use std::sync::{Arc, Mutex, Weak};
 
-use calicore_regions::{Discreet, lock};
+use calicore_os::{Discreet, lock};
 
 use super::claim::{Claim, Claimant, takes_counters};
 use super::derived::derived;

@@ -4,10 +4,10 @@ use std::ffi::{CString, c_char, c_int};
 use std::ptr;
 use std::sync::{Mutex, OnceLock};
 
-use calicore_regions::lock;
+use calicore_os::{Scope, lock};
 use perf_event_open_sys::bindings::perf_event_attr;
 
-use super::library::{Library, text};
+use super::message::text;
 use crate::Event;
 use crate::event::Modes;
 
@@ -46,7 +46,7 @@ pub enum Failure {
 fn functions() -> Option<&'static Mutex<Functions>> {
     static FUNCTIONS: OnceLock<Option<Mutex<Functions>>> = OnceLock::new();
     let load = || {
-        let library = Library::load(c"libpfm.so.4").ok()?;
+        let library = Scope::open("libpfm.so.4".as_ref(), libc::RTLD_NOW).ok()?.keep();
         // SAFETY: the fields have the types that pfmlib.h declares for these names.
         unsafe {
             Some(Mutex::new(Functions {

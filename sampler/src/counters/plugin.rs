@@ -1,15 +1,13 @@
 //! Finds and loads the plugin that links PAPI, and wraps its functions.
 
-use std::ffi::{CStr, CString, OsStr, c_int, c_void};
-use std::mem::MaybeUninit;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::env;
+use std::ffi::{CStr, CString, c_int};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
-use std::{env, ptr};
 
-use calicore_regions::lock;
+use calicore_os::{Scope, any_image, lock};
 
-use super::library::{Library, text};
+use super::message::text;
 use super::plugin_table::{Description, TABLE_NAME, Table};
 
 const FILE: &str = "libcalicore_papi.so";
@@ -53,7 +51,7 @@ impl Plugin {
             let help = "add the folder of the PAPI that calicore was built with to LD_LIBRARY_PATH";
             (format!("PAPI cannot be loaded: {cause}"), help.to_owned())
         };
-        let library = Library::load(&CString::new(path.into_os_string().into_vec()).unwrap_or_default());
+        let library = Scope::open(path.as_os_str(), libc::RTLD_NOW).map(Scope::keep);
         // SAFETY: the name stands for this layout, and the library stays.
         let table = unsafe { library.map_err(unloadable)?.symbol::<&'static Table>(TABLE_NAME) };
         let table = table.ok_or((format!("{FILE} is of another version"), rebuild.to_owned()))?;
@@ -109,26 +107,11 @@ fn locate() -> Option<PathBuf> {
 
 /// The shared library that holds this code, if one does.
 fn own_file() -> Option<PathBuf> {
-    let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
-    // SAFETY: `info` is a valid place for the result, and its name is null or lives as long as the object.
-    let name = unsafe {
-        libc::dladdr(own_file as *const c_void, info.as_mut_ptr());
-        CStr::from_ptr(ptr::NonNull::new(info.assume_init().dli_fname.cast_mut())?.as_ptr())
-    };
-    // For an executable the loader gives argv[0], which says little.
-    let path = Path::new(OsStr::from_bytes(name.to_bytes()));
-    path.canonicalize().ok().filter(|_| name.to_string_lossy().contains(".so"))
+    let name = calicore_os::own_file().filter(|name| name.to_string_lossy().contains(".so"))?;
+    Path::new(name).canonicalize().ok()
 }
 
 fn is_papi_loaded() -> bool {
-    unsafe extern "C" fn is_papi(object: *mut libc::dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a loaded object, whose name is a terminated string.
-        let path = unsafe { text((*object).dlpi_name) };
-        path.rsplit('/').next().is_some_and(|file| file.starts_with("libpapi.so")).into()
-    }
-    // SAFETY: the callback uses no data, and the name is a terminated string.
-    unsafe {
-        libc::dl_iterate_phdr(Some(is_papi), ptr::null_mut()) != 0
-            || !libc::dlsym(libc::RTLD_DEFAULT, c"PAPI_library_init".as_ptr()).is_null()
-    }
+    any_image(|image| image.file_name().starts_with(b"libpapi.so"))
+        || !Scope::GLOBAL.address(c"PAPI_library_init").is_null()
 }

@@ -1,6 +1,6 @@
 //! PAPI's and libpfm's names as perf events.
 
-use calicore_regions::Discreet;
+use calicore_os::Discreet;
 use calicore_topology::Processor;
 
 use super::pfm::{self, Failure};

@@ -6,7 +6,8 @@
 
 use std::ops::Range;
 
-use calicore_regions::{Discreet, Entry};
+use calicore_os::Discreet;
+use calicore_regions::Entry;
 use foldhash::HashMap;
 
 use super::Timing;

@@ -201,7 +201,7 @@ impl Simulated {
     }
 
     pub fn machine(&self) -> MutexGuard<'_, Machine> {
-        calicore_regions::lock(&self.0)
+        calicore_os::lock(&self.0)
     }
 }
 

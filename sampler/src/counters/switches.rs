@@ -1,7 +1,5 @@
 //! Context switches from `getrusage`. The perf event is raised in kernel mode, so it counts 0 for an ordinary user.
 
-use std::mem::MaybeUninit;
-
 use super::{Reader, Source};
 
 /// The metrics that all stand for context switches.
@@ -27,11 +25,6 @@ impl Reader for Since {
 }
 
 fn so_far() -> u64 {
-    let mut usage = MaybeUninit::<libc::rusage>::zeroed();
-    // SAFETY: `usage` is a valid place for the result, and zeroes are a valid value.
-    let usage = unsafe {
-        libc::getrusage(libc::RUSAGE_THREAD, usage.as_mut_ptr());
-        usage.assume_init()
-    };
+    let usage = calicore_os::usage(libc::RUSAGE_THREAD);
     (usage.ru_nvcsw + usage.ru_nivcsw) as u64
 }

@@ -6,7 +6,8 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 
-use calicore_regions::{Discreet, Entry, lock, now_ns, process_timeline, thread_id};
+use calicore_os::{Discreet, lock, now_ns, thread_id};
+use calicore_regions::{Entry, process_timeline};
 
 use super::Reader;
 use super::census::Watch;

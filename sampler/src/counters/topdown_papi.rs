@@ -5,11 +5,11 @@
 
 use std::sync::Arc;
 
+use calicore_os::clock_ns;
 use calicore_topdown::Plan;
 
 use super::papi::papi;
 use super::{Claimant, Reader, Source};
-use crate::procfs::clock_ns;
 
 /// For each sum, its event's place among PAPI's totals, or `None` for a time.
 type Places = Arc<[Option<usize>]>;

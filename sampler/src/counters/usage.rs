@@ -1,9 +1,8 @@
 //! What the kernel counts of every thread anyway. Reading it needs no permission and no descriptor.
 
-use std::mem::MaybeUninit;
+use calicore_os::clock_ns;
 
 use super::Reader;
-use crate::procfs::clock_ns;
 
 /// One such total.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,12 +36,7 @@ impl Usage {
             true => (libc::RUSAGE_SELF, libc::CLOCK_PROCESS_CPUTIME_ID),
             false => (libc::RUSAGE_THREAD, libc::CLOCK_THREAD_CPUTIME_ID),
         };
-        let mut usage = MaybeUninit::<libc::rusage>::zeroed();
-        // SAFETY: `usage` is a valid place for the result, and zeroes are a valid value.
-        let usage = unsafe {
-            libc::getrusage(whose, usage.as_mut_ptr());
-            usage.assume_init()
-        };
+        let usage = calicore_os::usage(whose);
         let cpu_ns = if self.kinds.contains(&Used::CpuTime) { clock_ns(clock) } else { 0 };
         let (faults, switches) = (usage.ru_minflt + usage.ru_majflt, usage.ru_nvcsw + usage.ru_nivcsw);
         [cpu_ns, faults as u64, switches as u64, usage.ru_nvcsw as u64]

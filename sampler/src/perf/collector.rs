@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use calicore_regions::lock;
+use calicore_os::{lock, raised};
 
 use super::Shared;
 use super::ledger::Pending;
@@ -16,7 +16,7 @@ use super::ring::Ring;
 use crate::space::Mapping;
 use crate::tally::Map;
 use crate::unwind::{Ending, MAX_FRAMES, Memory, Unwinder};
-use crate::{Frame, Module, Tally, descriptors};
+use crate::{Frame, Module, Tally};
 
 /// How long a collector takes to notice a new library in a quiet ring: a tenth of the run so far, within these bounds.
 const WAKE: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
@@ -45,7 +45,7 @@ impl Collector {
         let own = |descriptor| match descriptor {
             ..0 => Err(io::Error::last_os_error()),
             // SAFETY: the descriptor is new, so nothing else owns it.
-            _ => Ok(descriptors::raised(unsafe { OwnedFd::from_raw_fd(descriptor) })),
+            _ => Ok(raised(unsafe { OwnedFd::from_raw_fd(descriptor) })),
         };
         // SAFETY: the calls have no preconditions.
         let (poll, alarm) = unsafe {

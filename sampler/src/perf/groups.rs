@@ -10,13 +10,14 @@
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
+use calicore_os::raised;
 use perf_event_open_sys::bindings as abi;
 use perf_event_open_sys::ioctls;
 
 use super::open::{counting, cpu_field, open_in_group};
 use super::record::Record;
 use crate::counters::{Refusal, descriptor, explain};
-use crate::{Event, Frame, GroupTally, Settings, descriptors};
+use crate::{Event, Frame, GroupTally, Settings};
 
 /// One group on one thread. It lives in the keeper's descriptor table, so only the keeper may drop it.
 pub struct SampledGroup {
@@ -57,7 +58,7 @@ impl SampledGroup {
             let member = open_in_group(attributes, thread, -1, group.members.first().map(AsFd::as_fd))
                 .map_err(|error| Refusal { event, error })?;
             descriptor::hold(1);
-            group.members.push(descriptors::raised(member));
+            group.members.push(raised(member));
         }
         Ok(group)
     }

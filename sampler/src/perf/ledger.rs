@@ -6,7 +6,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use calicore_regions::{Node, Region, Timeline, lock, now_ns, process_timeline};
+use calicore_os::{lock, now_ns};
+use calicore_regions::{Node, Region, Timeline, process_timeline};
 
 use super::groups::Readings;
 use super::record::{Kind, Record};

@@ -14,14 +14,15 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use calicore_regions::{lock, set_observer, timelines};
+use calicore_os::{lock, procfs};
+use calicore_regions::{set_observer, timelines};
 use calicore_topology::Topology;
 
 use crate::background::Role;
 use crate::keeper::{Driver, Job};
 use crate::recording::Harvest;
 use crate::tally::Map;
-use crate::{GroupTally, Layout, Limits, Method, Plan, Settings, StartError, Tally, procfs};
+use crate::{GroupTally, Layout, Limits, Method, Plan, Settings, StartError, Tally};
 
 use collector::Collector;
 use groups::SampledGroup;

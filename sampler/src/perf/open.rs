@@ -4,14 +4,14 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
+use calicore_os::{clock_ns, procfs, raised};
 use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
 
 use super::record::Format;
 use crate::arch::PERF_REGISTER_MASK;
 use crate::counters::{Claim, Claimant};
 use crate::plan::{bytes_per_second, least_ring_bytes};
-use crate::procfs::{clock_ns, kernel_setting};
-use crate::{Event, Method, Settings, Split, StartError, Unit, descriptors};
+use crate::{Event, Method, Settings, Split, StartError, Unit};
 
 /// Long enough that the clock's own cost does not matter.
 const CALIBRATION_NS: u64 = 200_000;
@@ -125,7 +125,7 @@ impl Template {
 
     /// Opens an event that writes into the ring of `owner`, which is on the same CPU. It ends with its descriptor.
     pub fn open_into(&self, target: Target, owner: BorrowedFd<'_>) -> io::Result<OwnedFd> {
-        let event = descriptors::raised(self.open(target, 0)?);
+        let event = raised(self.open(target, 0)?);
         // SAFETY: the request takes a number.
         match unsafe { perf_event_open_sys::ioctls::SET_OUTPUT(event.as_raw_fd(), owner.as_raw_fd()) } {
             0 => Ok(event),
@@ -175,7 +175,7 @@ fn sampling(event: &Event, kernel: bool, format: Format, frequency: u32) -> perf
             // With a fixed period, asking for it would make a software event sample every occurrence.
             attributes.sample_type |= u64::from(abi::PERF_SAMPLE_PERIOD);
             attributes.sample_freq =
-                frequency.min(kernel_setting("perf_event_max_sample_rate").unwrap_or(1000)).into();
+                frequency.min(procfs::kernel_setting("perf_event_max_sample_rate").unwrap_or(1000)).into();
             attributes.set_freq(1);
         }
     }
@@ -239,7 +239,7 @@ fn rate_of(mut counter: File) -> io::Result<f64> {
 pub fn refusal(event: &Event, error: io::Error) -> StartError {
     let unsupported =
         |cause: &str| StartError::Unsupported { event: event.name().to_owned(), cause: cause.to_owned() };
-    match (error.raw_os_error(), kernel_setting("perf_event_paranoid")) {
+    match (error.raw_os_error(), procfs::kernel_setting("perf_event_paranoid")) {
         (Some(libc::EACCES), Some(level @ 3..)) => StartError::Paranoid(level),
         (Some(libc::EACCES | libc::EPERM | libc::ENOSYS), _) => StartError::Denied(error),
         (Some(libc::EMFILE | libc::ENFILE), _) => {
@@ -265,7 +265,7 @@ pub struct Abilities {
 /// Asks the kernel, without taking a sample.
 pub fn abilities() -> Abilities {
     let probe = |event| Template::probe(&event, &Settings::default()).map(|template| template.method);
-    let paranoid = kernel_setting("perf_event_paranoid");
+    let paranoid = procfs::kernel_setting("perf_event_paranoid");
     Abilities { paranoid, clock: probe(Event::task_clock()), cycles: probe(Event::cycles()) }
 }
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use calicore_regions::{annotated, lock, now_ns};
+use calicore_os::{lock, now_ns};
+use calicore_regions::annotated;
 
 use super::groups::{self, Readings, SampledGroup};
 use super::ledger::Feed;

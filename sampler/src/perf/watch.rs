@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use calicore_regions::{Discreet, Observer, Signal, Timeline, Watch, lock, now_ns};
+use calicore_os::{Discreet, current_cpu, lock, now_ns};
+use calicore_regions::{Observer, Signal, Timeline, Watch};
 
 use super::Shared;
 use super::ring::{RETIRED, Ring};
@@ -49,8 +50,6 @@ fn watching(ring: &Ring, head: u64) -> Signal<'_> {
 
 impl Watch for ThreadWatch {
     fn signal(&self) -> Signal<'_> {
-        // SAFETY: the call has no preconditions.
-        let current_cpu = || unsafe { libc::sched_getcpu() } as usize;
         if let Some(ring) = &self.own {
             return watching(ring, ring.head());
         }
@@ -58,7 +57,9 @@ impl Watch for ThreadWatch {
             return Signal::Never;
         }
         let cpu = current_cpu();
-        let Some(Some(ring)) = self.rings.by_cpu.get(cpu) else { return Signal::Always };
+        let Some(Some(ring)) = cpu.and_then(|cpu| self.rings.by_cpu.get(cpu as usize)) else {
+            return Signal::Always;
+        };
         let head = ring.head();
         // Had the thread left before it read the head, the record of that would go unnoticed.
         if current_cpu() == cpu { watching(ring, head) } else { Signal::Always }

@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use calicore_regions::{Region, Timeline, now_ns, process_timeline, thread_id};
+use calicore_os::{current_cpu, errno, now_ns, set_errno, thread_id};
+use calicore_regions::{Region, Timeline, process_timeline};
 
 use super::seat::Seat;
 use crate::arch::{self, Registers};
@@ -130,8 +131,7 @@ impl Slot {
         let region = own.unwrap_or_else(|| process_timeline().current());
         let ending = if common.callpath { ending } else { Ending::Root };
         let part = common.split.and_then(|split| match split {
-            // SAFETY: the call has no preconditions.
-            Split::Cpu => u32::try_from(unsafe { libc::sched_getcpu() }).ok(),
+            Split::Cpu => current_cpu(),
             Split::Thread => Some(self.thread),
         });
         batch.samples.push(Sample { region, part, ending, weight_ns, frames_end: batch.frames.len() });
@@ -157,7 +157,7 @@ struct TimerSignal {
 /// Only for the kernel to call, for a signal whose timers all carry the address of a seat.
 pub unsafe extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes a valid `siginfo_t`, which is larger than `TimerSignal`, and a
-    // context. A seat is never freed. errno is this thread's.
+    // context. A seat is never freed.
     unsafe {
         if (*info).si_code != libc::SI_TIMER {
             return;
@@ -166,7 +166,7 @@ pub unsafe extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context
         let Some(Ok(seated)) = signal.seat.as_ref().map(Seat::try_lock) else { return };
         // The signal of a deleted timer may find the seat empty, or another thread's.
         let Some(slot) = seated.as_ref().filter(|slot| slot.thread == thread_id()) else { return };
-        let errno = *libc::__errno_location();
+        let errno = errno();
         let period_ns = slot.common.period_ns;
         let late_ns = period_ns.saturating_mul(signal.overruns as u64);
         let registers = arch::signal_registers(&*context.cast());
@@ -175,6 +175,6 @@ pub unsafe extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context
             slot.common.desk.failed.store(true, Ordering::Relaxed);
         }
         drop(seated);
-        *libc::__errno_location() = errno;
+        set_errno(errno);
     }
 }

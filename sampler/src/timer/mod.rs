@@ -12,7 +12,8 @@ use std::ptr;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
-use calicore_regions::{Node, Observer, Signal, Timeline, Watch, lock, set_observer, timelines};
+use calicore_os::{cpu_clock, is_alive, lock, signals};
+use calicore_regions::{Node, Observer, Signal, Timeline, Watch, set_observer, timelines};
 
 use crate::desk::Desk;
 use crate::keeper::{Driver, Job};
@@ -20,7 +21,7 @@ use crate::modules::Modules;
 use crate::recording::Harvest;
 use crate::space::AddressSpace;
 use crate::tally::Map;
-use crate::{Method, StartError, Unit, live, procfs};
+use crate::{Method, StartError, Unit, live};
 
 use handler::{Batch, Common, Slot};
 use seat::Ticket;
@@ -190,7 +191,7 @@ impl Driver for Timers {
     }
 
     fn adopt(&mut self, thread: u32) {
-        if let Some(error) = self.arm(thread).err().filter(|_| procfs::is_alive(thread)) {
+        if let Some(error) = self.arm(thread).err().filter(|_| is_alive(thread)) {
             self.harvest.counts.unsampled_threads += 1;
             self.refusal.get_or_insert(error);
         }
@@ -265,7 +266,7 @@ fn claim_signal() -> Result<c_int, StartError> {
         action.sa_sigaction = our_handler();
         action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
         // No handler of the program may jump out of ours.
-        libc::sigfillset(&mut action.sa_mask);
+        action.sa_mask = signals::all();
         libc::sigaction(signal, &action, ptr::null_mut());
     }
     Ok(signal)
@@ -285,7 +286,7 @@ impl Timer {
             tv_nsec: (ns % 1_000_000_000) as i64,
         };
         // A random phase, so that the first moments of short threads get their share.
-        let first_ns = 1 + (calicore_regions::now_ns().wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 16) % period_ns;
+        let first_ns = 1 + (calicore_os::now_ns().wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 16) % period_ns;
         let schedule = libc::itimerspec { it_interval: span(period_ns), it_value: span(first_ns) };
         // SAFETY: zeroes are a valid `sigevent`, every pointer outlives its call, and `timer` is used once it exists.
         unsafe {
@@ -294,13 +295,7 @@ impl Timer {
             event.sigev_notify_thread_id = thread as i32;
             event.sigev_signo = signal;
             event.sigev_value = libc::sigval { sival_ptr: ticket.address().cast_mut().cast() };
-            if libc::syscall(
-                libc::SYS_timer_create,
-                procfs::cpu_clock(thread),
-                &raw mut event,
-                &raw mut timer,
-            ) != 0
-            {
+            if libc::syscall(libc::SYS_timer_create, cpu_clock(thread), &raw mut event, &raw mut timer) != 0 {
                 return Err(io::Error::last_os_error());
             }
             let timer = Self { id: timer, _ticket: ticket };

@@ -5,7 +5,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use calicore_regions::lock;
+use calicore_os::lock;
 
 use super::handler::Slot;
 

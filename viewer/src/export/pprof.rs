@@ -2,6 +2,7 @@
 //!
 //! It needs only two wire types, which is less code than a schema for a library would be.
 
+use calicore_profile::leb128;
 use foldhash::HashMap;
 
 use crate::digest::{Digest, Kind, Line, Name, NodeIndex, Row, Tree, Unit};
@@ -20,12 +21,8 @@ impl Message {
         message
     }
 
-    fn varint(&mut self, mut value: u64) {
-        while value >= 0x80 {
-            self.0.push(value as u8 | 0x80);
-            value >>= 7;
-        }
-        self.0.push(value as u8);
+    fn varint(&mut self, value: u64) {
+        leb128::write(value, |byte| self.0.push(byte));
     }
 
     fn bytes(&mut self, field: u64, bytes: &[u8]) {

@@ -74,7 +74,7 @@ pub fn listen(is_timed: impl Fn(Function) -> bool, wants_messages: bool) {
 /// The result is the number of import slots that could not be changed.
 pub fn intercept() -> usize {
     static DONE: AtomicU64 = AtomicU64::new(0);
-    let generation = loaded::generation();
+    let generation = calicore_os::loads();
     let is_mpi =
         |object: &loaded::Object<'_>| !rebind::is_ours(object) && object.definition(c"MPI_Init").is_some();
     if DONE.swap(generation, Relaxed) == generation || !loaded::any_object(is_mpi) {

@@ -4,13 +4,13 @@
 //! are linked. Under `RTLD_LOCAL` the answer depends on the caller: one Python module may have brought a real MPI,
 //! and another a serial stand-in.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::CStr;
 use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
-use calicore_regions::Discreet;
+use calicore_os::{Discreet, Scope};
 
 use super::table::{Role, SYMBOL_COUNT, SYMBOLS};
 use crate::loaded::with_objects;
@@ -58,7 +58,7 @@ fn find_by_caller(index: usize, caller: usize) -> Option<Target> {
 fn search(index: usize, caller: usize) -> Option<Target> {
     let _discreet = Discreet::begin();
     let name = SYMBOLS[index].c_name();
-    let global = lookup(libc::RTLD_DEFAULT, name);
+    let global = lookup(&Scope::GLOBAL, name);
     let (is_global, callers, scopes) = with_objects(|objects| {
         // An executable that takes a function's address stands in for it with an entry that leads back to us.
         let is_global = objects.iter().any(|object| {
@@ -77,7 +77,7 @@ fn search(index: usize, caller: usize) -> Option<Target> {
         }
         return Some(Target { address: global?, is_stand_in: false });
     }
-    let address = scopes.iter().find_map(|path| lookup_from(path, name))?;
+    let address = scopes.iter().find_map(|path| lookup(&Scope::loaded(path)?, name))?;
     let library = with_objects(|objects| {
         objects
             .iter()
@@ -85,8 +85,8 @@ fn search(index: usize, caller: usize) -> Option<Target> {
             .map(|object| object.path.to_owned())
     });
     // It is never closed: we remember the address, so the library has to stay.
-    let library = open(&library??)?;
-    let target = Target { address, is_stand_in: lookup(library, c"PMPI_Initialized").is_none() };
+    let library = Scope::loaded(&library??)?.keep();
+    let target = Target { address, is_stand_in: library.address(c"PMPI_Initialized").is_err() };
     let callers = callers.unwrap_or(caller..caller + 1);
     let local = Box::into_raw(Box::new(Local { callers, target, older: ptr::null() }));
     _ = BY_CALLER[index].fetch_update(Release, Acquire, |older| {
@@ -97,30 +97,6 @@ fn search(index: usize, caller: usize) -> Option<Target> {
     Some(target)
 }
 
-/// Searches a library and those that it needs.
-fn lookup_from(path: &CStr, name: &CStr) -> Option<usize> {
-    let handle = open(path)?;
-    let found = lookup(handle, name);
-    // SAFETY: the handle is open, and ends here.
-    unsafe { libc::dlclose(handle) };
-    found
-}
-
-fn open(path: &CStr) -> Option<*mut c_void> {
-    // SAFETY: the path is terminated, and no code runs, since nothing is loaded.
-    checked(unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) })
-}
-
-fn lookup(handle: *mut c_void, name: &CStr) -> Option<usize> {
-    // SAFETY: the handle is open or the default, and the name is terminated.
-    checked(unsafe { libc::dlsym(handle, name.as_ptr()) }).map(<*mut c_void>::expose_provenance)
-}
-
-/// Keeps a failure of ours from the program's next `dlerror`.
-fn checked(result: *mut c_void) -> Option<*mut c_void> {
-    if result.is_null() {
-        // SAFETY: the call has no preconditions.
-        unsafe { libc::dlerror() };
-    }
-    Some(result).filter(|result| !result.is_null())
+fn lookup(scope: &Scope, name: &CStr) -> Option<usize> {
+    Some(scope.address(name).expose_provenance()).filter(|&address| address != 0)
 }

@@ -1,6 +1,7 @@
 //! What an annotation, or a message inside an MPI call, makes of a tap.
 
 use calicore_adapters::mpi::calls::Event;
+use calicore_configs::Events;
 use calicore_profile::Properties;
 use calicore_regions::{
     Discreet, Entry, MAX_DEPTH, Region, Step, ThreadRegions, Transition, clock, keeping_errno,
@@ -55,6 +56,30 @@ impl Tap {
     /// Whether the channel's filters take `region`.
     pub fn takes(&mut self, region: Region) -> bool {
         self.trigger.takes(&self.feed.spec.plan, region.entry(), [region, region])
+    }
+
+    /// Under the channel's filters, ends the regions in `record` with the innermost that they take. False if none.
+    pub fn narrow(&mut self, record: &mut Vec<Entry>) -> bool {
+        let is_filtered = |Events { attributes, level, include, exclude, branches, .. }: &Events| {
+            attributes.is_empty()
+                && (*level > 0 || include.is_some() || exclude.is_some() || branches.is_some())
+        };
+        if !self.plan().events.as_ref().is_some_and(is_filtered) {
+            return true;
+        }
+        let mut is_taken = false;
+        record.retain_mut(|entry| {
+            let Some(top) = entry.as_path().filter(|top| top.is_in_region() && !is_taken) else {
+                return true;
+            };
+            let taken = top.regions().find(|&region| self.takes(region));
+            is_taken = taken.is_some();
+            taken.map(|taken| *entry = Entry::path(taken)).is_some()
+        });
+        // To leave some regions out is not to leave out what is in none.
+        let only_excludes =
+            |events: &Events| events.level == 0 && events.include.is_none() && events.branches.is_none();
+        is_taken || self.plan().events.as_ref().is_some_and(only_excludes)
     }
 
     /// A transition tells neither one iteration from the next, nor one loop's from another's.

@@ -7,7 +7,8 @@
 use std::io::{self, BufRead};
 use std::ops::Range;
 
-use calicore_regions::{Entry, leb128};
+use calicore_profile::leb128;
+use calicore_regions::Entry;
 
 const KIND_BITS: u32 = 3;
 

@@ -12,7 +12,6 @@ use super::{IS_FORKED, plan};
 use crate::entry::{discreetly, guarded};
 use crate::log::{say_for_host, say_once};
 use crate::record::{self, Tap};
-use crate::systems::openmp::narrow;
 
 /// How many records are settled before a launch may have the lock.
 const BATCH: usize = 256;
@@ -122,7 +121,7 @@ fn note_launch(thread: &ThreadRegions, number: u64) {
     let wants = |channel: &Channel| plan(channel).takes_work();
     let keep = |tap: &mut Tap| {
         let mut context = tap.context(thread).to_vec();
-        if narrow(tap, &mut context) {
+        if tap.narrow(&mut context) {
             contexts.push((tap.id(), context));
         }
     };

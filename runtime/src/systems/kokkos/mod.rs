@@ -11,8 +11,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use calicore_adapters::kokkos::{given_tool, offer_library, own_library};
+use calicore_adapters::kokkos::{given_tool, offer_library};
 use calicore_configs::Channel;
+use calicore_os::own_file;
 use calicore_profile::{Context, ValueType};
 use calicore_regions::{Attr, Name, REGION};
 
@@ -75,7 +76,7 @@ pub(crate) fn is_refused(plan: &Channel) -> bool {
 
 fn is_preloaded() -> bool {
     let lists_us =
-        |list: OsString| std::env::split_paths(&list).any(|path| Some(path.as_os_str()) == own_library());
+        |list: OsString| std::env::split_paths(&list).any(|path| Some(path.as_os_str()) == own_file());
     launch::config().is_some()
         && !launch::is_on_the_way()
         && std::env::var_os("LD_PRELOAD").is_some_and(lists_us)
@@ -89,7 +90,7 @@ fn why_unattached() -> String {
     format!(
         "{cause}, so its kernels are missing\n\
          help: set KOKKOS_TOOLS_LIBS, or before Kokkos 3.7 KOKKOS_PROFILE_LIBRARY, to {}",
-        own_library().unwrap_or("libcaliper.so".as_ref()).display()
+        own_file().unwrap_or("libcaliper.so".as_ref()).display()
     )
 }
 

@@ -19,7 +19,6 @@ use calicore_profile::Context;
 
 pub use attach::start_tool;
 pub(crate) use describe::{Describer, thread_type};
-pub(super) use records::narrow;
 
 use super::System;
 use crate::record::{Contents, Feed};

@@ -47,32 +47,11 @@ fn info(plan: &Channel, (step, entry): (Step, Entry)) -> Option<Entry> {
     Some(Entry { attr: entry.attr.of_event(step)?, ..entry })
 }
 
-/// Fills `record` with the context, as [`narrow`] leaves it.
+/// Fills `record` with the context, as [`Tap::narrow`] leaves it.
 fn draft(tap: &mut Tap, regions: &ThreadRegions, record: &mut Vec<Entry>) -> bool {
     record.clear();
     tap.context(regions).iter().for_each(|&entry| thread::push(record, entry));
-    narrow(tap, record)
-}
-
-/// Under the channel's filters, ends the regions in `record` with the innermost that they take. False if none.
-pub fn narrow(tap: &mut Tap, record: &mut Vec<Entry>) -> bool {
-    let is_filtered = |Events { attributes, level, include, exclude, branches, .. }: &Events| {
-        attributes.is_empty() && (*level > 0 || include.is_some() || exclude.is_some() || branches.is_some())
-    };
-    if !tap.plan().events.as_ref().is_some_and(is_filtered) {
-        return true;
-    }
-    let mut is_taken = false;
-    record.retain_mut(|entry| {
-        let Some(top) = entry.as_path().filter(|top| top.is_in_region() && !is_taken) else { return true };
-        let taken = top.regions().find(|&region| tap.takes(region));
-        is_taken = taken.is_some();
-        taken.map(|taken| *entry = Entry::path(taken)).is_some()
-    });
-    // To leave some regions out is not to leave out what is in none.
-    let only_excludes =
-        |events: &Events| events.level == 0 && events.include.is_none() && events.branches.is_none();
-    is_taken || tap.plan().events.as_ref().is_some_and(only_excludes)
+    tap.narrow(record)
 }
 
 /// Records the calling thread's time since its last record.

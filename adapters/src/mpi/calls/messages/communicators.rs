@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 
-use calicore_regions::{Discreet, lock};
+use calicore_os::{Discreet, lock};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 

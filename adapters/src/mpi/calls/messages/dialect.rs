@@ -4,14 +4,13 @@ use std::ffi::{CStr, c_int};
 use std::ptr;
 use std::sync::OnceLock;
 
-use calicore_regions::Discreet;
+use calicore_os::{Discreet, Scope};
 
 use crate::mpi::calls::call::Call;
 use crate::mpi::calls::complain;
 use crate::mpi::calls::table::Binding;
 use crate::mpi::library::call;
 use crate::mpi::{Dialect, Handle, Library};
-use crate::symbols::Scope;
 
 /// Room for a status of any MPI, even one whose Fortran integers have 8 bytes.
 pub type Status = [u64; 8];

@@ -10,7 +10,7 @@ mod dialect;
 mod requests;
 
 use arguments::Arguments;
-use calicore_regions::keeping_errno;
+use calicore_os::keeping_errno;
 pub use communicators::Communicator;
 pub use dialect::reads_messages;
 use dialect::{Mpi, Status};

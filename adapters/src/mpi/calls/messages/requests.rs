@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use calicore_regions::{Discreet, keeping_errno, lock, now_ns};
+use calicore_os::{Discreet, keeping_errno, lock, now_ns};
 use foldhash::HashMap;
 
 use super::arguments::Arguments;

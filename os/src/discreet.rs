@@ -1,22 +1,9 @@
-//! What the cold paths need from the system.
+//! Keeps our work on the program's threads from the program: its `errno`, its signal handlers and our panics.
 
 use std::mem::MaybeUninit;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// Nanoseconds on `CLOCK_MONOTONIC`, the clock that samples are stamped with.
-#[inline]
-pub fn now_ns() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is a valid place for the result.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
-
-/// The kernel's id of the calling thread.
-pub fn thread_id() -> u32 {
-    // SAFETY: gettid takes no arguments and cannot fail.
-    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
-}
+use crate::signals;
 
 /// Hides our work on one of the program's threads from the program.
 ///
@@ -39,16 +26,13 @@ impl Discreet {
     /// Saves `errno` and blocks all signals.
     pub fn begin() -> Self {
         touch_stack();
-        let (mut all, mut mask) = (MaybeUninit::uninit(), MaybeUninit::zeroed());
-        // SAFETY: `sigfillset` initializes `all`, zeroes are a valid `mask`, and errno is this thread's.
+        let mut saved = Self { errno: errno(), mask: signals::set_of([]), cancel_state: 0 };
+        // SAFETY: the pointers are valid.
         unsafe {
-            let errno = *libc::__errno_location();
-            libc::sigfillset(all.as_mut_ptr());
-            libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), mask.as_mut_ptr());
-            let mut cancel_state = 0;
-            pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut cancel_state);
-            Self { errno, mask: mask.assume_init(), cancel_state }
+            libc::pthread_sigmask(libc::SIG_BLOCK, &signals::all(), &mut saved.mask);
+            pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut saved.cancel_state);
         }
+        saved
     }
 }
 
@@ -62,13 +46,27 @@ fn touch_stack() {
 
 impl Drop for Discreet {
     fn drop(&mut self) {
-        // SAFETY: `mask` is the set that `begin` read, and errno is this thread's.
+        // SAFETY: `mask` is the set that `begin` read.
         unsafe {
             pthread_setcancelstate(self.cancel_state, &mut 0);
             libc::pthread_sigmask(libc::SIG_SETMASK, &self.mask, std::ptr::null_mut());
-            *libc::__errno_location() = self.errno;
         }
+        set_errno(self.errno);
     }
+}
+
+/// The calling thread's.
+#[inline]
+pub fn errno() -> libc::c_int {
+    // SAFETY: the location is this thread's errno.
+    unsafe { *libc::__errno_location() }
+}
+
+/// The calling thread's.
+#[inline]
+pub fn set_errno(value: libc::c_int) {
+    // SAFETY: the location is this thread's errno.
+    unsafe { *libc::__errno_location() = value };
 }
 
 /// Runs `work` and undoes what it did to `errno`.

@@ -4,21 +4,32 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use calicore_regions::now_ns;
+use crate::now_ns;
 
+/// For the threads of one process.
+pub type Word = Futex<false>;
+/// For memory that other processes have mapped too.
+pub type SharedWord = Futex<true>;
+
+/// Each change wakes all who wait.
 #[derive(Default)]
 #[repr(transparent)]
-pub struct Word(AtomicU32);
+pub struct Futex<const IS_SHARED: bool>(AtomicU32);
 
-impl Word {
+impl<const IS_SHARED: bool> Futex<IS_SHARED> {
+    const FLAGS: libc::c_int = if IS_SHARED { 0 } else { libc::FUTEX_PRIVATE_FLAG };
+
+    /// One that is 0.
     pub const fn new() -> Self {
         Self(AtomicU32::new(0))
     }
 
+    /// Its value now.
     pub fn get(&self) -> u32 {
         self.0.load(SeqCst)
     }
 
+    /// Sets it.
     pub fn set(&self, value: u32) {
         self.0.store(value, SeqCst);
         self.wake();
@@ -43,7 +54,13 @@ impl Word {
             libc::timespec { tv_sec: timeout.as_secs() as i64, tv_nsec: timeout.subsec_nanos().into() };
         // SAFETY: the word and the timeout outlive the call.
         unsafe {
-            libc::syscall(libc::SYS_futex, self.0.as_ptr(), libc::FUTEX_WAIT, value, &raw const timeout)
+            libc::syscall(
+                libc::SYS_futex,
+                self.0.as_ptr(),
+                libc::FUTEX_WAIT | Self::FLAGS,
+                value,
+                &raw const timeout,
+            )
         };
     }
 
@@ -58,7 +75,7 @@ impl Word {
 
     fn wake(&self) {
         // SAFETY: the word outlives the call.
-        unsafe { libc::syscall(libc::SYS_futex, self.0.as_ptr(), libc::FUTEX_WAKE, i32::MAX) };
+        unsafe { libc::syscall(libc::SYS_futex, self.0.as_ptr(), libc::FUTEX_WAKE | Self::FLAGS, i32::MAX) };
     }
 }
 
