@@ -9,7 +9,7 @@ use gimli::{Dwarf, Section};
 use crate::demangle::printable;
 use crate::split_dwarf::SplitUnits;
 use crate::workspace::{ElfFile, Reader, Workspace};
-use crate::{debug_files, units};
+use crate::{debug_files, front, units};
 
 /// A frame as the debug information has it.
 pub(crate) struct SourceFrame<'a> {
@@ -27,7 +27,21 @@ pub(crate) fn frames<'a>(
     file: &ElfFile<'a>,
     addresses: &[u64],
 ) -> Vec<Vec<SourceFrame<'a>>> {
-    let mut dwarf = workspace.dwarf(file, false);
+    let trial = workspace.trial();
+    let early =
+        front::sections(trial, file, addresses).map(|front| read(trial, binary, file, front, addresses));
+    early
+        .filter(|_| trial.problem().is_none())
+        .unwrap_or_else(|| read(workspace, binary, file, workspace.dwarf(file, false), addresses))
+}
+
+fn read<'a>(
+    workspace: &'a Workspace,
+    binary: &'a Path,
+    file: &ElfFile<'a>,
+    mut dwarf: Dwarf<Reader<'a>>,
+    addresses: &[u64],
+) -> Vec<Vec<SourceFrame<'a>>> {
     if let Some(supplement) = debug_files::supplement(workspace, file) {
         dwarf.set_sup(workspace.dwarf(&supplement, false));
     }

@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 
+use flate2::{Decompress, FlushDecompress};
 use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64, Sym64};
 use object::read::elf::{
     CompressionHeader, Dyn, FileHeader, GnuHashTable, HashTable, NoteIterator, ProgramHeader, SectionHeader,
@@ -28,6 +29,21 @@ pub(crate) struct Elf<'a> {
     /// Empty if the file has no section headers, or has lost them.
     pub sections: SectionTable<'a, Header>,
     pub has_lost_sections: bool,
+}
+
+/// A section that is compressed with zlib.
+pub(crate) struct Deflated<'a>(CompressedData<'a>);
+
+impl Deflated<'_> {
+    /// Its first `bytes`, or all if it has fewer.
+    pub fn front(&self, bytes: usize) -> Option<Vec<u8>> {
+        let bytes = bytes.min(self.0.uncompressed_size as usize);
+        let mut front = Vec::new();
+        front.try_reserve_exact(bytes).ok()?;
+        Decompress::new(true).decompress_vec(self.0.data, &mut front, FlushDecompress::None).ok()?;
+        front.truncate(bytes);
+        (front.len() == bytes).then_some(front)
+    }
 }
 
 /// The GNU build id of an object, from the first page of its mapping or file. It does not allocate.
@@ -118,34 +134,41 @@ impl<'a> Elf<'a> {
 
     /// A debug section, uncompressed. It is empty if the file has none of that name.
     pub fn debug_section(&self, name: &str) -> Result<Cow<'a, [u8]>, String> {
+        let stored = self.stored_section(name).map_err(|why| format!("{name} {why}"))?;
+        stored.decompress().map_err(|_| format!("{name} does not decompress"))
+    }
+
+    /// The same as it is in the file, if that is compressed with zlib.
+    pub fn deflated_section(&self, name: &str) -> Option<Deflated<'a>> {
+        self.stored_section(name).ok().filter(|stored| stored.format == CompressionFormat::Zlib).map(Deflated)
+    }
+
+    fn stored_section(&self, name: &str) -> Result<CompressedData<'a>, &'static str> {
         let plain = self.section(name);
         let Some(section) = plain.or_else(|| self.section(&name.replacen(".debug", ".zdebug", 1))) else {
-            return Ok(Cow::Borrowed(&[]));
+            return Ok(CompressedData::none(&[]));
         };
-        let bad = |why: &str| format!("{name} {why}");
-        let bytes = section.data(LE, self.bytes).map_err(|_| bad("reaches past the end of the file"))?;
-        let compression = section.compression(LE, self.bytes).map_err(|_| bad("has a bad header"))?;
+        let bytes = section.data(LE, self.bytes).map_err(|_| "reaches past the end of the file")?;
+        let compression = section.compression(LE, self.bytes).map_err(|_| "has a bad header")?;
         let (format, uncompressed_size, data) = match (compression, bytes.split_first_chunk::<12>()) {
             (Some((header, ..)), _) => {
                 let format = match header.ch_type(LE) {
                     elf::ELFCOMPRESS_ZLIB => CompressionFormat::Zlib,
                     elf::ELFCOMPRESS_ZSTD => CompressionFormat::Zstandard,
-                    _ => return Err(bad("has an unknown compression")),
+                    _ => return Err("has an unknown compression"),
                 };
                 (format, header.ch_size(LE), bytes.get(size_of_val(header)..).unwrap_or_default())
             }
-            _ if plain.is_some() => return Ok(Cow::Borrowed(bytes)),
+            _ if plain.is_some() => return Ok(CompressedData::none(bytes)),
             (None, Some((&[b'Z', b'L', b'I', b'B', size @ ..], data))) => {
                 (CompressionFormat::Zlib, u64::from_be_bytes(size), data)
             }
-            (None, _) => return Err(bad("has a bad header")),
+            (None, _) => return Err("has a bad header"),
         };
         if uncompressed_size / MAX_COMPRESSION_RATIO > data.len() as u64 {
-            return Err(bad("claims an impossible size"));
+            return Err("claims an impossible size");
         }
-        CompressedData { format, data, uncompressed_size }
-            .decompress()
-            .map_err(|_| bad("does not decompress"))
+        Ok(CompressedData { format, data, uncompressed_size })
     }
 
     /// The dynamic symbols as the loader finds them, without section headers.

@@ -22,6 +22,7 @@ mod dwarf;
 mod elf;
 mod error;
 mod fortran;
+mod front;
 mod lookup;
 mod mapping;
 mod plt;

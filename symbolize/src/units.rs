@@ -8,7 +8,7 @@
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use gimli::{Abbreviations, DebugAbbrevOffset, Dwarf, Unit, UnitHeader, UnitType};
+use gimli::{Abbreviations, DebugAbbrevOffset, DebugAranges, Dwarf, Unit, UnitHeader, UnitType};
 
 use crate::workspace::Reader;
 
@@ -37,7 +37,11 @@ struct Coverage<'a> {
     dropped_end: u64,
 }
 
-impl Coverage<'_> {
+impl<'a> Coverage<'a> {
+    fn new(addresses: &'a [u64]) -> Self {
+        Self { addresses, is_covered: vec![false; addresses.len()], dropped_end: 0 }
+    }
+
     /// Returns whether the range is real code and holds one of the addresses.
     fn add(&mut self, range: gimli::Range) -> bool {
         if range.begin == 0 {
@@ -54,8 +58,8 @@ impl Coverage<'_> {
 /// Sorts the units by whether they hold one of the ascending `addresses`.
 pub(crate) fn select(dwarf: &Dwarf<Reader<'_>>, addresses: &[u64]) -> Selection {
     let mut selection = Selection::default();
-    let mut coverage = Coverage { addresses, is_covered: vec![false; addresses.len()], dropped_end: 0 };
-    let indexed = index(dwarf, &mut coverage).unwrap_or_else(|error| {
+    let mut coverage = Coverage::new(addresses);
+    let indexed = index(&dwarf.debug_aranges, &mut coverage).unwrap_or_else(|error| {
         selection.damage = Some(format!(".debug_aranges: {error}"));
         HashMap::default()
     });
@@ -88,6 +92,14 @@ pub(crate) fn select(dwarf: &Dwarf<Reader<'_>>, addresses: &[u64]) -> Selection 
     selection
 }
 
+/// Where a unit starts that comes after all that hold the ascending `addresses`. `None` if `ranges` lacks one of them.
+pub(crate) fn end_of_needed(ranges: &DebugAranges<Reader<'_>>, addresses: &[u64]) -> Option<usize> {
+    let mut coverage = Coverage::new(addresses);
+    let units = index(ranges, &mut coverage).ok().filter(|_| !coverage.is_covered.contains(&false))?;
+    let last = units.iter().filter_map(|(&start, &is_needed)| is_needed.then_some(start)).max()?;
+    units.into_keys().filter(|&start| start > last).min()
+}
+
 pub(crate) fn hide<'t>(dwarf: &mut Dwarf<Reader<'_>>, tables: impl IntoIterator<Item = &'t usize>) {
     let empty = Arc::new(Abbreviations::default());
     for &table in tables {
@@ -96,9 +108,12 @@ pub(crate) fn hide<'t>(dwarf: &mut Dwarf<Reader<'_>>, tables: impl IntoIterator<
 }
 
 /// For each unit that has code in `.debug_aranges`, whether it holds one of the addresses.
-fn index(dwarf: &Dwarf<Reader<'_>>, coverage: &mut Coverage<'_>) -> gimli::Result<HashMap<usize, bool>> {
+fn index(
+    ranges: &DebugAranges<Reader<'_>>,
+    coverage: &mut Coverage<'_>,
+) -> gimli::Result<HashMap<usize, bool>> {
     let mut units = HashMap::default();
-    let mut headers = dwarf.debug_aranges.headers();
+    let mut headers = ranges.headers();
     while let Some(header) = headers.next()? {
         let mut entries = header.entries();
         // An error concerns one entry, such as a linker's marker for code that it dropped.

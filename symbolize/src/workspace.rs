@@ -27,6 +27,7 @@ pub(crate) struct Workspace {
     files: Arena<(PathBuf, Mapping)>,
     buffers: Arena<Vec<u8>>,
     problem: OnceCell<Problem>,
+    trial: OnceCell<Box<Workspace>>,
 }
 
 impl Workspace {
@@ -41,6 +42,11 @@ impl Workspace {
 
     pub fn problem(&self) -> Option<String> {
         self.problem.get().map(Problem::to_string)
+    }
+
+    /// One that lasts as long as this, for an attempt whose problems are not the user's.
+    pub fn trial(&self) -> &Workspace {
+        self.trial.get_or_init(Box::default)
     }
 
     pub fn keep(&self, bytes: Vec<u8>) -> &[u8] {

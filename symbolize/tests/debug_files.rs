@@ -7,6 +7,7 @@ use std::{env, fs};
 
 use calicore_symbolize::{Binary, symbolize};
 use common::{Fixture, assert_problem, bare};
+use object::{Object, ObjectSection};
 
 #[test]
 fn compressed_sections_are_read() {
@@ -18,6 +19,39 @@ fn compressed_sections_are_read() {
         assert!(app.binary().bytes().len() < before);
         assert_eq!(app.frames("inlined"), app.inlined_in_c(), "{format}");
     }
+}
+
+/// `plain.c`, linked before a unit with `source`, and compressed.
+fn before_a_unit(source: &str, flags: &str) -> Option<Fixture> {
+    let folder = tempfile::tempdir().unwrap();
+    let later = folder.path().join("later.c");
+    fs::write(&later, source).unwrap();
+    Fixture::c(&format!("-g -gz=zlib {} {flags}", later.display()))
+}
+
+#[test]
+fn compressed_units_after_the_last_needed_one_are_not_inflated() {
+    let variables: String = (0..5000).map(|number| format!("int variable_{number};\n")).collect();
+    let source = variables
+        + "void probe(const char *);\n"
+        + "__attribute__((constructor)) void late(void) { probe(\"late\"); variable_0++; }";
+    let Some(app) = before_a_unit(&source, "") else { return };
+    assert_eq!(app.frames("late")[0].line, Some(5002));
+
+    let mut bytes = fs::read(app.path("app")).unwrap();
+    let file = object::read::elf::ElfFile64::<object::LittleEndian>::parse(&*bytes).unwrap();
+    let (start, length) = file.section_by_name(".debug_info").unwrap().file_range().unwrap();
+    bytes[(start + length) as usize - 100..][..100].fill(0xff);
+    fs::write(app.path("app"), bytes).unwrap();
+    assert_eq!(app.frames("inlined"), app.inlined_in_c());
+    assert_problem(app.lookup("late").1, ".debug_info does not decompress");
+}
+
+#[test]
+fn a_compressed_unit_may_have_its_names_in_a_later_one() {
+    let source = "__attribute__((constructor)) static void late(void) { extern volatile int sink; sink++; }";
+    let Some(app) = before_a_unit(source, "-flto -flto-partition=max") else { return };
+    assert_eq!(app.frames("inlined"), app.inlined_in_c());
 }
 
 #[test]
