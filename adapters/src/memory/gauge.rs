@@ -273,7 +273,9 @@ impl Hand {
         let before = gauge.change(self.number, bytes);
         gauge.note(before + peak);
         slot.seen.set(slot.seen.get().max(before + peak));
-        if slot.left.replace(before + bytes) != before {
+        // Threads that keep their changes can no longer be met.
+        let has_keepers = || gauge.is_blurred.load(Relaxed) && KEEPERS[0].load(Relaxed) > 0;
+        if slot.left.replace(before + bytes) != before || has_keepers() {
             self.collide();
         }
     }

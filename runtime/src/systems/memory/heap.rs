@@ -73,13 +73,19 @@ impl Observer for Heap {
     #[inline(always)]
     fn enter() -> Option<Call> {
         let group = books::heap_group()?;
+        // `new` comes here again when it calls `malloc`.
+        let seat = Seat::current();
+        if seat.is_some_and(|seat| seat.is_busy.get()) {
+            return None;
+        }
         // In the middle of a record it is we who allocate, in a library that reads counters for one.
         let of_thread =
             |thread: &ThreadRegions| thread.guest.try_borrow_mut().is_ok().then(|| thread.stacks());
         let stacks = with_thread(of_thread)
             .unwrap_or_else(|| (!is_ignored()).then(|| [Node::root(), process_timeline().current()]))?;
-        let seat = Seat::get()?;
-        (!seat.is_busy.replace(true)).then(|| Call { seat, group, stacks })
+        let seat = seat.or_else(Seat::get)?;
+        seat.is_busy.set(true);
+        Some(Call { seat, group, stacks })
     }
 
     /// Only the cold paths could panic, and they catch it.
