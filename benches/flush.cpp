@@ -34,6 +34,8 @@ int main() {
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     cali::ConfigManager manager("runtime-report(output=/dev/null)");
     manager.start();
+    CALI_MARK_BEGIN("set-up");
+    CALI_MARK_END("set-up");
     // The first flush makes the communicator, which is MPI's work.
     manager.flush();
     for (int region = 0; region < REGIONS; region++) {

@@ -31,7 +31,8 @@ def growth(bench: Bench) -> Iterator[Row]:
         return samples.profile(bench, bench.own, seconds=0.25 * scale).mib
 
     def annotated(mode: pairs.Mode, scale: int) -> float:
-        return pairs.measure(bench, bench.own, mode, scale=scale / 4).peak_mib
+        # Even the short trace fills its buffer, as a real run's does in seconds.
+        return pairs.measure(bench, bench.own, mode, scale=scale).peak_mib
 
     runs = {mode.name: partial(annotated, mode) for mode in (pairs.REPORT, pairs.TRACE)}
     for name, peak in ({"call paths": partial(sampled)} | runs).items():

@@ -19,6 +19,8 @@ ALONE = "aggregate_across_ranks=false"
 # It leaves out what `perf record` need not do for a report on the same machine.
 PERF_RECORD = ["perf", "record", "-q", "--no-buildid", "--no-buildid-cache", "--no-bpf-event", "-etask-clock"]
 
+FLOOR = "the bare timer"
+
 Command = Sequence[str | Path]
 Result = TypeVar("Result")
 
@@ -138,6 +140,11 @@ class Bench:
         stopwatch = self.build("stopwatch", None, "-shared", "-fPIC", "-ldl")
         libraries = f"{stopwatch} {install.library if install else ''}"
         return ["env", f"LD_PRELOAD={libraries}", f"CALI_CONFIG={config}", *command]
+
+    def at_the_floor(self, hertz: int, command: Command) -> Command:
+        """A program that the kernel interrupts for samples, without a profiler."""
+        library = self.build("floor", None, "-shared", "-fPIC")
+        return ["env", f"LD_PRELOAD={library}", f"FLOOR_HERTZ={hertz}", *command]
 
     def run(self, command: Command, **variables: str) -> Run:
         """Output goes to files, so that this process sleeps meanwhile."""

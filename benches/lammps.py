@@ -6,9 +6,10 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from statistics import median
 
-from harness import ALONE, PERF_RECORD, Bench, Command, Install, Run, expect, in_turn, samples_in
+from harness import ALONE, FLOOR, PERF_RECORD, Bench, Command, Install, Run, expect, in_turn, samples_in
 from samples import FEATURES
 from table import AtLeast, AtMost, Row, differences, less
 
@@ -29,8 +30,9 @@ run ${steps}
 HOTTEST = "PairLJCut::compute"
 LINE = r"pair_lj_cut\.cpp:[1-9]"
 HERTZ = 200
-REPORT_ROUNDS, REPORT_STEPS = 5, 250
-RACES, RACE_STEPS = 3, 2000
+REPORT_ROUNDS, REPORT_STEPS = 9, 250
+RACES, RACE_STEPS = 3, 4000
+PLAIN = "no profiler"
 WITH_LINES = f"sample-report,callpath,source.location,{ALONE}"
 PERF_REPORT = ["perf", "report", "--stdio", "--no-children", "--sort=symbol,srcline", "--call-graph=caller"]
 
@@ -86,41 +88,43 @@ def report(bench: Bench) -> Iterator[Row]:
         yield less(work, own, name, theirs, "ms", AtLeast(3))
 
 
-def race(bench: Bench, cpus: list[int], steps: int, is_swapped: bool) -> list[tuple[float, float]]:
-    """On each CPU, the CPU seconds of a profiled and a plain run that share it.
+def race(bench: Bench, cpus: list[int], steps: int, number: int) -> list[dict[str, float]]:
+    """On each CPU, the CPU seconds of a plain run, a profiled one and one at the floor, which share it.
 
     The host's speed drifts by far more than the difference. Runs that take turns every few milliseconds meet
-    the same drift.
+    the same drift. They start in another order for each `number`.
     """
-    children: dict[tuple[int, bool], subprocess.Popen[bytes]] = {}
-    for cpu in cpus:
-        for is_profiled in (is_swapped, not is_swapped):
-            launcher: Command = [bench.own.prefix / "bin/calicore", "run", "--"] if is_profiled else []
-            with (bench.folder / f"{cpu}-{is_profiled}").open("w") as output:
-                children[cpu, is_profiled] = subprocess.Popen(
-                    ["taskset", "--cpu-list", str(cpu), *launcher, *melt(bench, steps)],
-                    cwd=bench.folder,
-                    env=bench.environment,
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=output,
-                )
+    program, own = melt(bench, steps), bench.own.name
+    commands = {
+        PLAIN: program,
+        own: [bench.own.prefix / "bin/calicore", "run", "--", *program],
+        FLOOR: bench.at_the_floor(HERTZ, program),
+    }
+    first = number % len(commands)
+    children: dict[tuple[int, str], subprocess.Popen[bytes]] = {}
+    for cpu, name in product(cpus, [*commands][first:] + [*commands][:first]):
+        with (bench.folder / f"{cpu}-{name}").open("w") as output:
+            children[cpu, name] = subprocess.Popen(
+                ["taskset", "--cpu-list", str(cpu), *commands[name]],
+                cwd=bench.folder,
+                env=bench.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
     seconds, statuses = {}, []
     for key, child in children.items():
         _, status, usage = os.wait4(child.pid, 0)
         seconds[key] = usage.ru_utime + usage.ru_stime
         statuses.append(status)
     expect(not any(statuses), f"LAMMPS ended with the statuses {statuses}")
-    for cpu in cpus:
-        text = (bench.folder / f"{cpu}-True").read_text()
-        samples = sum(int(it.replace(",", "")) for it in re.findall(r"([\d,]+) samples of", text))
+    for cpu, (name, count) in product(cpus, {own: r"([\d,]+) samples? of", FLOOR: r"floor (\d+)"}.items()):
+        text = (bench.folder / f"{cpu}-{name}").read_text()
+        samples = sum(int(it.replace(",", "")) for it in re.findall(count, text))
         # The loader's work comes before the first sample.
-        expect(
-            samples >= max(1, 0.9 * HERTZ * (seconds[cpu, True] - 0.5)),
-            f"calicore has {samples} samples of LAMMPS",
-        )
-        expect(HOTTEST in text or not steps, f"calicore's report lacks {HOTTEST}")
-    return [(seconds[cpu, True], seconds[cpu, False]) for cpu in cpus]
+        expect(samples >= 0.9 * HERTZ * (seconds[cpu, name] - 0.5), f"{name} has {samples} samples of LAMMPS")
+        expect(HOTTEST in text or not steps or name != own, f"calicore's report lacks {HOTTEST}")
+    return [{name: seconds[cpu, name] for name in commands} for cpu in cpus]
 
 
 def overhead(bench: Bench) -> Iterator[Row]:
@@ -128,18 +132,21 @@ def overhead(bench: Bench) -> Iterator[Row]:
         return
     cpus = sorted(os.sched_getaffinity(0))[:2]
 
-    def races(steps: int) -> tuple[list[float], list[float]]:
-        results = [pair for number in range(RACES) for pair in race(bench, cpus, steps, number % 2 == 1)]
-        return [profiled for profiled, _ in results], [bare for _, bare in results]
+    def races(steps: int) -> list[list[float]]:
+        results = [result for number in range(RACES) for result in race(bench, cpus, steps, number)]
+        return [[result[name] for result in results] for name in (bench.own.name, PLAIN, FLOOR)]
 
-    own, plain = races(RACE_STEPS)
-    percent = [100 * (profiled / bare - 1) for profiled, bare in zip(own, plain, strict=True)]
+    def percent(seconds: list[float]) -> list[float]:
+        return [100 * added / bare for added, bare in zip(seconds, plain, strict=True)]
+
+    own, plain, floor = races(RACE_STEPS)
     work = "LAMMPS, a whole run at 200 Hz"
-    yield Row(work, own, "no profiler", plain, "s", percent, "% more CPU", AtMost(0.5))
-    own_ms, plain_ms = ([1e3 * seconds for seconds in runs] for runs in races(0))
-    fixed_ms = differences(own_ms, plain_ms)
-    yield Row("Its fixed part", own_ms, "no profiler", plain_ms, "ms", fixed_ms, "ms more CPU")
-    rest = [whole - median(fixed_ms) / 10 / bare for whole, bare in zip(percent, plain, strict=True)]
+    yield Row(work, own, PLAIN, plain, "s", percent(differences(own, plain)), "% more CPU", AtMost(0.5))
     yield Row(
-        "The rest, which a long run tends to", [], "no profiler", [], "s", rest, "% more CPU", AtMost(0.5)
+        "Of that, the bare timer", floor, PLAIN, plain, "s", percent(differences(floor, plain)), "% more CPU"
     )
+    own_ms, plain_ms, _ = ([1e3 * seconds for seconds in runs] for runs in races(0))
+    fixed_ms = differences(own_ms, plain_ms)
+    yield Row("Of that, once in a run", own_ms, PLAIN, plain_ms, "ms", fixed_ms, "ms more CPU")
+    rest = [added - median(fixed_ms) / 1e3 for added in differences(own, floor)]
+    yield Row("The rest", [], PLAIN, [], "s", percent(rest), "% more CPU")

@@ -19,7 +19,14 @@ enum { SIBLINGS = 1000, LEVELS = 100, THREADS = 16, NAME_BYTES = 24 };
 #define TWENTY "_of_a_template_class"
 #define LONG_NAME "CalcForceForNodes_in" TWENTY TWENTY TWENTY TWENTY TWENTY TWENTY TWENTY TWENTY TWENTY
 
-static char names[SIBLINGS][NAME_BYTES];
+#define TEN(a) a "0", a "1", a "2", a "3", a "4", a "5", a "6", a "7", a "8", a "9"
+#define HUNDRED(a) \
+    TEN(a "0"), TEN(a "1"), TEN(a "2"), TEN(a "3"), TEN(a "4"), TEN(a "5"), TEN(a "6"), TEN(a "7"), TEN(a "8"), TEN(a "9")
+#define PART(digit) HUNDRED("CalcForceForPart" #digit)
+
+static const char literals[SIBLINGS][NAME_BYTES] = {PART(0), PART(1), PART(2), PART(3), PART(4),
+                                                    PART(5), PART(6), PART(7), PART(8), PART(9)};
+static char buffers[SIBLINGS][NAME_BYTES];
 static char short_buffer[] = SHORT_NAME, long_buffer[] = LONG_NAME;
 
 static inline void named(const char *name, long pairs) {
@@ -43,18 +50,21 @@ static void iterations(long pairs) {
     CALI_MARK_LOOP_END(steps);
 }
 
-static void siblings(long pairs) {
+static inline void each_of(const char *names, long pairs) {
     for (long left = pairs; left > 0; left -= SIBLINGS)
         for (int sibling = 0; sibling < SIBLINGS && sibling < left; sibling++)
-            named(names[sibling], 1);
+            named(names + sibling * NAME_BYTES, 1);
 }
+
+static void siblings(long pairs) { each_of((const char *)literals, pairs); }
+static void siblings_in_buffers(long pairs) { each_of((const char *)buffers, pairs); }
 
 /* As a program does that formats each name. The copy is in the figure. */
 static void siblings_in_one_buffer(long pairs) {
     char name[NAME_BYTES];
     for (long left = pairs; left > 0; left -= SIBLINGS)
         for (int sibling = 0; sibling < SIBLINGS && sibling < left; sibling++)
-            named(memcpy(name, names[sibling], NAME_BYTES), 1);
+            named(memcpy(name, literals[sibling], NAME_BYTES), 1);
 }
 
 static void deep(long pairs) {
@@ -76,7 +86,7 @@ static const struct shape {
     {"iterations", iterations, 1}, {"siblings", siblings, 1},
     {"deep", deep, 1},             {"siblings-one-buffer", siblings_in_one_buffer, 1},
     {"long", long_literal, 1},     {"long-buffer", long_in_buffer, 1},
-    {"threads", literal, THREADS},
+    {"threads", literal, THREADS}, {"siblings-buffers", siblings_in_buffers, 1},
 };
 enum { SHAPE_COUNT = sizeof SHAPES / sizeof *SHAPES };
 
@@ -133,8 +143,7 @@ int main(int argc, char **argv) {
     long pairs = strtol(argv[2], &rest, 10);
     if (shape == SHAPES + SHAPE_COUNT || *rest != '\0' || pairs < 1 || pairs > 1000000000)
         return usage();
-    for (int sibling = 0; sibling < SIBLINGS; sibling++)
-        snprintf(names[sibling], NAME_BYTES, "CalcForceForPart%d", sibling);
+    memcpy(buffers, literals, sizeof buffers);
 
     cali_init();
     struct job jobs[THREADS];

@@ -43,6 +43,7 @@ VARIANTS = {
 SHAPES = {
     "buffer": "a name in a buffer",
     "siblings": "1,000 siblings",
+    "siblings-buffers": "1,000 siblings in buffers",
     "siblings-one-buffer": "1,000 siblings from one buffer",
     "deep": "100 levels",
     "long": "200 characters",

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from harness import ALONE, PERF_RECORD, Bench, Install, Run, expect, in_turn, samples_in
+from harness import ALONE, FLOOR, PERF_RECORD, Bench, Install, Run, expect, in_turn, samples_in
 from table import AtMost, Row, differences, less
 
-ROUNDS = 7
-SECONDS = 0.6
+ROUNDS = 21
+SECONDS = 0.3
 HERTZ = 2000
 FRAMES = 24
 CONFIG = f"sample-report,sample.frequency={HERTZ},{ALONE}"
@@ -51,11 +51,18 @@ def under_perf(bench: Bench) -> Run:
     return run
 
 
+def at_the_floor(bench: Bench) -> Run:
+    run = bench.run(bench.at_the_floor(HERTZ, [bench.build("sample", None), str(SECONDS)]))
+    expect_samples(FLOOR, int(run.number("floor")), SECONDS, FRAMES)
+    return run
+
+
 def rows(bench: Bench) -> Iterator[Row]:
     variants = {"with a ring per thread": ",callpath,sample.layout=thread", "without call paths": ""}
     cases = {"plain": partial(bench.run, [bench.build("sample", None), str(SECONDS)])}
     cases |= {name: partial(profile, bench, bench.own, options) for name, options in variants.items()}
     cases |= {it.name: partial(profile, bench, it) for it in bench.installs("call paths", *FEATURES)}
+    cases[FLOOR] = partial(at_the_floor, bench)
     if bench.has_perf("call paths"):
         cases["`perf record`"] = partial(under_perf, bench)
     costs = {name: [Cost.of(run) for run in runs] for name, runs in in_turn(ROUNDS, cases).items()}
@@ -72,7 +79,9 @@ def rows(bench: Bench) -> Iterator[Row]:
 
     work, own = f"Call paths at 2 kHz, {FRAMES} frames", percent(bench.own.name)
     yield added(work, own, AtMost(4))
-    for name in [name for name in costs if name not in (*variants, bench.own.name)]:
+    floor = percent(FLOOR)
+    yield Row(work, own, FLOOR, floor, "%", differences(own, floor), "% more CPU")
+    for name in [name for name in costs if name not in (*variants, FLOOR, bench.own.name)]:
         yield less(work, own, name, percent(name), "%")
     yield added("Of that, the kernel on the sampled thread", percent(bench.own.name, with_elsewhere=False))
     for name in variants:
