@@ -5,6 +5,12 @@ use std::mem::MaybeUninit;
 
 use libc::{__rlimit_resource_t, rlimit};
 
+/// The user whose rights the process has.
+pub fn own_user() -> u32 {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::geteuid() }
+}
+
 /// The soft and the hard limit; zeroes if the kernel refuses.
 pub fn limit(resource: __rlimit_resource_t) -> rlimit {
     let mut limit = rlimit { rlim_cur: 0, rlim_max: 0 };

@@ -11,7 +11,7 @@ use std::ptr;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-use calicore_os::{Discreet, lock, thread_id};
+use calicore_os::{Discreet, ExitKey, lock, thread_id};
 
 use crate::attribute::{REGISTRY, Registry};
 use crate::board::Board;
@@ -42,7 +42,7 @@ fn replace_current(slot: *const Slot) -> *const Slot {
 }
 
 static THREADS: Mutex<BTreeMap<u32, Arc<Timeline>>> = Mutex::new(BTreeMap::new());
-static EXIT_KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+static EXIT_KEY: OnceLock<Option<ExitKey>> = OnceLock::new();
 
 /// Runs `work` on the calling thread's state. `None` if it has none, or is being ignored.
 #[inline(always)]
@@ -83,14 +83,9 @@ pub fn timelines() -> Vec<(u32, Arc<Timeline>)> {
 }
 
 fn release_at_exit(slot: *mut Slot) {
-    let key = EXIT_KEY.get_or_init(|| {
-        let mut key = 0;
-        // SAFETY: `key` is a valid place, and the library is never unloaded, so `release` stays mapped.
-        (unsafe { libc::pthread_key_create(&mut key, Some(release)) } == 0).then_some(key)
-    });
-    if let Some(key) = *key {
-        // SAFETY: the key was created above and is never deleted.
-        unsafe { libc::pthread_setspecific(key, slot.cast()) };
+    if let Some(key) = EXIT_KEY.get_or_init(|| ExitKey::new(release)) {
+        // SAFETY: the slot is this thread's, and lives until `release` frees it.
+        unsafe { key.set(slot.cast()) };
     }
 }
 

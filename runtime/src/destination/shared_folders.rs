@@ -7,6 +7,8 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use calicore_os::own_user;
+
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
 
@@ -59,8 +61,7 @@ fn check(path: &Path, entry: &Metadata) -> io::Result<()> {
 }
 
 fn is_foreign(entry: &Metadata) -> bool {
-    // SAFETY: the call has no preconditions.
-    entry.uid() != unsafe { libc::geteuid() } && entry.uid() != 0
+    entry.uid() != own_user() && entry.uid() != 0
 }
 
 fn is_in_shared_folder(path: &Path) -> bool {

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use calicore_configs::{Output, Report};
-use calicore_os::lock;
+use calicore_os::{lock, own_user};
 use calicore_regions::Region;
 
 use super::files::{self, END, NAME_START, Stored};
@@ -96,8 +96,7 @@ fn tell_once_per_job(folder: &Path, what: &str) {
         quoted(&start)
     );
     let note = start.with_file_name(format!("{NAME_START}{}.txt", files::job()));
-    // SAFETY: the call has no preconditions.
-    let user = unsafe { libc::geteuid() };
+    let user = own_user();
     // A launcher may give a name again.
     let is_of_this_job = |note: fs::Metadata| {
         note.uid() == user

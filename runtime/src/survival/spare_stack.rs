@@ -6,13 +6,13 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::OnceLock;
 
-use calicore_os::{PAGE_BYTES, keeping_errno, map_stack};
+use calicore_os::{ExitKey, PAGE_BYTES, keeping_errno, map_stack};
 
 /// With its guard page. Handlers of the program that ask for an alternate stack run on it too.
 const BYTES: usize = 256 << 10;
 
 /// Its destructor frees a thread's stack. Without it none is given.
-static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
+static KEY: OnceLock<ExitKey> = OnceLock::new();
 
 /// What a new thread is to run. It is returned in two registers.
 #[derive(Clone, Copy)]
@@ -24,9 +24,8 @@ pub struct Start {
 
 /// From now on threads get stacks. Not under a sanitizer, which frees whatever alternate stack it finds.
 pub fn allow() {
-    let mut key = 0;
-    // SAFETY: `key` is a valid place, and the library is never unloaded, so `release` stays mapped.
-    if !super::libc_next::has_sanitizer() && unsafe { libc::pthread_key_create(&mut key, Some(release)) } == 0
+    if !super::libc_next::has_sanitizer()
+        && let Some(key) = ExitKey::new(release)
     {
         _ = KEY.set(key);
     }
@@ -87,13 +86,13 @@ fn adopt(spare: *mut c_void) {
     let Some(&key) = KEY.get() else { return };
     // SAFETY: the stack is mapped until the key's destructor has disabled it. An earlier one is out of use.
     unsafe {
-        let earlier = libc::pthread_getspecific(key);
+        let earlier = key.get();
         if !earlier.is_null() {
             release(earlier);
         }
         let stack =
             libc::stack_t { ss_sp: spare.byte_add(PAGE_BYTES), ss_flags: 0, ss_size: BYTES - PAGE_BYTES };
-        libc::pthread_setspecific(key, spare);
+        key.set(spare);
         libc::sigaltstack(&stack, ptr::null_mut());
     }
 }

@@ -14,7 +14,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-use calicore_os::{PAGE_BYTES, SharedWord, now_ns, procfs};
+use calicore_os::{PAGE_BYTES, SharedWord, now_ns, own_user, procfs};
 use calicore_profile::Profile;
 use memmap2::{Advice, MmapOptions, MmapRaw};
 
@@ -280,9 +280,4 @@ impl Process {
         }
         Err(closed(&"it runs in a sandbox, has changed its user, or has another version of calicore"))
     }
-}
-
-fn own_user() -> u32 {
-    // SAFETY: the call has no preconditions.
-    unsafe { libc::geteuid() }
 }

@@ -8,6 +8,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use calicore_os::own_user;
+
 use crate::Failure;
 
 const NAME: &str = "libcalicore.so.0";
@@ -48,8 +50,7 @@ fn suits_the_loader(path: &Path) -> bool {
 fn unpack(bytes: &[u8]) -> Result<PathBuf, Failure> {
     let mut hasher = DefaultHasher::new();
     hasher.write(bytes);
-    // SAFETY: the call has no preconditions.
-    let user = unsafe { libc::geteuid() };
+    let user = own_user();
     let homes =
         [env::var_os("XDG_CACHE_HOME").map(PathBuf::from), env::home_dir().map(|home| home.join(".cache"))];
     let caches = homes.into_iter().flatten().map(|home| home.join("calicore"));

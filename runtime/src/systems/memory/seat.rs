@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU32};
 
 use calicore_adapters::memory::gauge::Hand;
 use calicore_adapters::memory::{Sparse, blocks, with_thread_word};
+use calicore_os::ExitKey;
 use calicore_regions::{Region, is_ignored, lock};
 use foldhash::HashMap;
 
@@ -161,20 +162,16 @@ impl Seat {
 
     fn leave_at_exit(&'static self) {
         if let Some(key) = exit_key() {
-            // SAFETY: the key is never deleted.
-            unsafe { libc::pthread_setspecific(key, ptr::from_ref(self).cast()) };
+            // SAFETY: `leave` does not use the pointer.
+            unsafe { key.set(ptr::from_ref(self).cast()) };
         }
     }
 }
 
 /// The first call is made under the process's lock, so that no `fork` finds it half done.
-pub fn exit_key() -> Option<libc::pthread_key_t> {
-    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
-    *KEY.get_or_init(|| {
-        let mut key = 0;
-        // SAFETY: `key` is a valid place, and the library is never unloaded, so `leave` stays mapped.
-        (unsafe { libc::pthread_key_create(&mut key, Some(leave)) } == 0).then_some(key)
-    })
+pub fn exit_key() -> Option<ExitKey> {
+    static KEY: OnceLock<Option<ExitKey>> = OnceLock::new();
+    *KEY.get_or_init(|| ExitKey::new(leave))
 }
 
 extern "C" fn leave(_: *mut c_void) {
