@@ -4,8 +4,7 @@
 
 use std::io::{self, Write};
 
-use calicore_profile::{AttrId, Attribute, Context, Entry, NodeId, Properties, Record, Value};
-use foldhash::HashMap;
+use calicore_profile::{AttrId, Attribute, Context, Paths, Properties, Record, Value};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
@@ -26,8 +25,6 @@ struct Column<'a> {
 struct Hierarchy {
     /// By parent and label, each with the column that first had it.
     nodes: IndexMap<(Option<usize>, String), usize, RandomState>,
-    /// Where a path of the context ends, by column and starting point.
-    ends: HashMap<(usize, Option<usize>, NodeId), Option<usize>>,
 }
 
 impl Hierarchy {
@@ -36,39 +33,6 @@ impl Hierarchy {
         let index = entry.index();
         entry.or_insert(column);
         Some(index)
-    }
-
-    fn find(
-        &mut self,
-        context: &Context,
-        record: Record<'_>,
-        column: usize,
-        attrs: &[AttrId],
-    ) -> Option<usize> {
-        let mut at = None;
-        for entry in record.entries().rev() {
-            match entry {
-                Entry::Value(attr, value) if attrs.contains(&attr) => at = self.child(at, value, column),
-                Entry::Value(..) => {}
-                Entry::Ref(leaf) => {
-                    let (start, mut unknown) = (at, Vec::new());
-                    for id in std::iter::successors(Some(leaf), |&id| context.node(id).parent) {
-                        if let Some(&end) = self.ends.get(&(column, start, id)) {
-                            at = end;
-                            break;
-                        }
-                        unknown.push(id);
-                    }
-                    for &id in unknown.iter().rev() {
-                        let node = context.node(id);
-                        at =
-                            if attrs.contains(&node.attr) { self.child(at, &node.value, column) } else { at };
-                        self.ends.insert((column, start, id), at);
-                    }
-                }
-            }
-        }
-        at
     }
 }
 
@@ -115,6 +79,7 @@ pub(super) fn write(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let (columns, mut hierarchy) = (columns(query, context, records), Hierarchy::default());
+    let mut paths = Vec::from_iter(columns.iter().map(|_| None));
     let comma = |index: usize, first: &'static str| if index == 0 { first } else { ", " };
 
     write!(out, "{{\n  \"data\": [")?;
@@ -124,7 +89,10 @@ pub(super) fn write(
             let cell = match column.attrs[..] {
                 [attr] if column.is_value => record.get(context, attr).cloned(),
                 _ => {
-                    hierarchy.find(context, record, index, &column.attrs).map(|node| Value::UInt(node as u64))
+                    let paths = paths[index]
+                        .get_or_insert_with(|| Paths::new(context, |attr| column.attrs.contains(&attr)));
+                    let node = paths.follow(None, record, |at, _, label| hierarchy.child(at, label, index));
+                    node.map(|node| Value::UInt(node as u64))
                 }
             };
             out.write_all(comma(index, "").as_bytes())?;

@@ -1,18 +1,14 @@
 //! Finds the site of a record, as the text report's tree does.
-//!
-//! A path of the file is walked once for each region that it hangs under, however many records share it.
 
 use calicore_configs::START_UP;
-use calicore_profile::{AttrId, Context, Entry, NodeId, Properties, Record, Value};
-use foldhash::HashMap;
+use calicore_profile::{AttrId, Context, Paths, Properties, Record, Value};
 
 use super::columns::own_rank;
 use super::{Kind, Line, Name, NodeIndex, ROOT, Site, Tree};
 use crate::foreign::is_annotation;
 use crate::terms::{CALLPATH, FUNCTION, NO_REGION};
 
-/// An index into the tables by role.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
     Region,
     Frame,
@@ -47,14 +43,11 @@ pub struct Placed {
 }
 
 pub struct Placer<'a> {
-    context: &'a Context,
     /// By attribute.
-    roles: Vec<Role>,
     details: Vec<Option<Detail>>,
-    /// By node and role: the nearest node of that role, at or above it.
-    nearest: Vec<[Option<NodeId>; 4]>,
-    /// Where a path ends, by the role followed and the starting point.
-    ends: HashMap<(Role, NodeIndex, NodeId), NodeIndex>,
+    regions: Paths<'a, NodeIndex>,
+    frames: Paths<'a, NodeIndex>,
+    of_details: Paths<'a, NodeIndex>,
     rank: Option<u32>,
     pub has_callpaths: bool,
 }
@@ -90,47 +83,28 @@ impl<'a> Placer<'a> {
             None => Role::Unused,
         };
         let roles: Vec<_> = context.attributes().map(role).collect();
-        let mut nearest = Vec::<[Option<NodeId>; 4]>::new();
-        while let Some(id) = context.node_at(nearest.len()) {
-            let node = context.node(id);
-            let mut by_role = node.parent.map_or([None; 4], |parent| nearest[parent.index()]);
-            by_role[roles[node.attr.index()] as usize] = Some(id);
-            nearest.push(by_role);
-        }
+        let [regions, frames, of_details] = [Role::Region, Role::Frame, Role::Detail]
+            .map(|role| Paths::new(context, |attr| roles[attr.index()] == role));
         let has_callpaths = roles.contains(&Role::Frame);
-        Self {
-            context,
-            roles,
-            details,
-            nearest,
-            ends: HashMap::default(),
-            rank: own_rank(context),
-            has_callpaths,
-        }
+        Self { details, regions, frames, of_details, rank: own_rank(context), has_callpaths }
     }
 
     /// The record's region and details.
     pub fn place(&mut self, tree: &mut Tree, record: Record<'_>) -> Placed {
         let site = Site { rank: self.rank, ..Site::default() };
         let mut placed = Placed { site, is_sample: false, is_series: false, ends_region: false };
-        for entry in record.entries().rev() {
-            match entry {
-                Entry::Value(attr, value) => self.note(tree, &mut placed, attr, value),
-                Entry::Ref(leaf) => {
-                    for node in self.chain(Role::Detail, leaf).map(|id| self.context.node(id)) {
-                        self.note(tree, &mut placed, node.attr, &node.value);
-                    }
-                }
-            }
+        for (attr, value) in record.entries().rev().flat_map(|entry| self.of_details.within(entry)) {
+            self.note(tree, &mut placed, attr, value);
         }
         if !placed.is_series {
-            placed.site.node = match self.descend(tree, Role::Region, ROOT, record) {
-                ROOT => {
-                    let name = tree.intern(NO_REGION);
-                    tree.child(ROOT, name, Kind::Region)
-                }
-                region => region,
-            };
+            placed.site.node =
+                match self.regions.follow(ROOT, record, |at, _, value| step(tree, Kind::Region, at, value)) {
+                    ROOT => {
+                        let name = tree.intern(NO_REGION);
+                        tree.child(ROOT, name, Kind::Region)
+                    }
+                    region => region,
+                };
         }
         placed
     }
@@ -139,7 +113,7 @@ impl<'a> Placer<'a> {
     pub fn frame(&mut self, tree: &mut Tree, site: Site, record: Record<'_>) -> NodeIndex {
         match site.function {
             Some(function) if !self.has_callpaths => tree.child(site.node, function, Kind::Frame),
-            _ => self.descend(tree, Role::Frame, site.node, record),
+            _ => self.frames.follow(site.node, record, |at, _, value| step(tree, Kind::Frame, at, value)),
         }
     }
 
@@ -160,42 +134,9 @@ impl<'a> Placer<'a> {
             Detail::End => placed.ends_region = true,
         }
     }
-
-    fn descend(&mut self, tree: &mut Tree, role: Role, mut at: NodeIndex, record: Record<'_>) -> NodeIndex {
-        for entry in record.entries().rev() {
-            match entry {
-                Entry::Value(attr, value) if self.roles[attr.index()] == role => {
-                    at = step(tree, role, at, value)
-                }
-                Entry::Value(..) => {}
-                Entry::Ref(leaf) => {
-                    let (start, mut unknown) = (at, Vec::new());
-                    for id in self.chain(role, leaf) {
-                        if let Some(&end) = self.ends.get(&(role, start, id)) {
-                            at = end;
-                            break;
-                        }
-                        unknown.push(id);
-                    }
-                    for &id in unknown.iter().rev() {
-                        at = step(tree, role, at, &self.context.node(id).value);
-                        self.ends.insert((role, start, id), at);
-                    }
-                }
-            }
-        }
-        at
-    }
-
-    /// The nodes of one role on the path to `leaf`, innermost first.
-    fn chain(&self, role: Role, leaf: NodeId) -> impl Iterator<Item = NodeId> {
-        let nearest = move |id: NodeId| self.nearest[id.index()][role as usize];
-        std::iter::successors(nearest(leaf), move |&id| nearest(self.context.node(id).parent?))
-    }
 }
 
-fn step(tree: &mut Tree, role: Role, at: NodeIndex, value: &Value) -> NodeIndex {
-    let kind = if role == Role::Frame { Kind::Frame } else { Kind::Region };
+fn step(tree: &mut Tree, kind: Kind, at: NodeIndex, value: &Value) -> NodeIndex {
     let is_outermost_frame = kind == Kind::Frame && tree.node(at).kind == Kind::Region;
     if is_outermost_frame
         && value

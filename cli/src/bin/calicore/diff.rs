@@ -1,19 +1,19 @@
 //! `calicore diff`: compares two versions of a program, and guards against regressions.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::slice::from_ref;
 
-use calicore::{Inputs, Output, is_closed_pipe};
+use calicore::Inputs;
 use calicore_text::printable_lines;
 use calicore_viewer::diff::{Change, Verdict};
 use calicore_viewer::digest::ROOT;
 use calicore_viewer::{Diff, Digest};
 
+use crate::destination::{Destination, refuse_input};
 use crate::formats::Format;
 use crate::report::load_each;
-use crate::{Failure, warn};
+use crate::{Failure, misuse, warn};
 
 /// The exit status of a regression. Errors have 1 or 2.
 const REGRESSION: u8 = 3;
@@ -55,12 +55,9 @@ fn percent(text: &str) -> Result<f64, String> {
         .ok_or("give a number from 0, such as 5 or 2.5".into())
 }
 
-fn misuse(message: impl Into<String>) -> Failure {
-    Failure { message: message.into(), status: 2 }
-}
-
+/// Names in a message come from files.
 fn failure(message: &str) -> Failure {
-    Failure { message: printable_lines(message), status: 1 }
+    crate::failure(printable_lines(message))
 }
 
 pub fn diff(arguments: &Arguments) -> Result<ExitCode, Failure> {
@@ -84,11 +81,7 @@ pub fn diff(arguments: &Arguments) -> Result<ExitCode, Failure> {
     if paths.iter().any(|path| path.as_os_str() == "-") {
         return Err(misuse("diff does not read standard input\nhelp: name a file or folder"));
     }
-    if Inputs::find(&paths).contains(&arguments.output) {
-        return Err(misuse(format!(
-            "{place} is one of the profiles, and would be replaced\nhelp: give -o another name"
-        )));
-    }
+    refuse_input(&arguments.output, &Inputs::find(&paths))?;
 
     let mut is_whole = true;
     let mut load =
@@ -109,11 +102,7 @@ pub fn diff(arguments: &Arguments) -> Result<ExitCode, Failure> {
     } else {
         diff.text(arguments.threshold)
     };
-    let written = Output::create(&arguments.output)
-        .and_then(|mut output| output.write_all(&bytes).and_then(|()| output.commit()));
-    if let Some(error) = written.err().filter(|error| !is_closed_pipe(error)) {
-        return Err(failure(&format!("cannot write {place}: {error}")));
-    }
+    Destination::create(&arguments.output)?.write(&bytes)?;
     if arguments.output.as_os_str() != "-" {
         diff.warnings.iter().for_each(|warning| warn(&printable_lines(warning)));
     }

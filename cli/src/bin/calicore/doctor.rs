@@ -10,7 +10,7 @@ use calicore_text::plural;
 use calicore_topdown::Level;
 use calicore_topology::{Topology, is_hybrid};
 
-use crate::{Failure, library, print, topology, validate};
+use crate::{Failure, library, misuse, print, topology, validate};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,7 +27,7 @@ type Finding = Result<String, String>;
 
 pub fn run(Arguments { validate, model }: Arguments) -> Result<ExitCode, Failure> {
     if let Some(name) = &model {
-        load_model(name).map_err(|message| Failure { message, status: 2 })?;
+        load_model(name).map_err(misuse)?;
     }
     let request = Request { level: Level::Two, model };
     if validate { validate::run(&request) } else { examine(&request) }

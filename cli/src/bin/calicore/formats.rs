@@ -10,7 +10,7 @@ use calicore_viewer::{Digest, export};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use crate::{Failure, warn};
+use crate::{Failure, failure, misuse, warn};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -78,13 +78,13 @@ pub fn write(
         Format::Pprof if is_terminal(output) => {
             let message =
                 "pprof's format is binary, and is not written to a terminal\nhelp: add -o profile.pb.gz";
-            return Err(Failure { message: message.to_owned(), status: 2 });
+            return Err(misuse(message));
         }
         Format::Pprof => {
             export::pprof(&digest(&files()?)).and_then(|it| gzip(&it).map_err(|error| error.to_string()))
         }
     };
-    bytes.map(Some).map_err(|message| Failure { message, status: 1 })
+    bytes.map(Some).map_err(failure)
 }
 
 fn is_terminal(output: &Path) -> bool {

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use calicore_os::own_user;
 
-use crate::Failure;
+use crate::{Failure, failure};
 
 const NAME: &str = "libcalicore.so.0";
 
@@ -36,7 +36,7 @@ pub fn locate() -> Result<PathBuf, Failure> {
                 "cannot find {}\nhelp: run `make install` again, and keep bin and lib side by side",
                 places[0].display()
             );
-            Err(Failure { message, status: 1 })
+            Err(failure(message))
         }
     }
 }
@@ -70,7 +70,7 @@ fn unpack(bytes: &[u8]) -> Result<PathBuf, Failure> {
     let message = format!(
         "cannot unpack the library:{causes}\nhelp: set XDG_CACHE_HOME to a folder of yours that may hold programs"
     );
-    Err(Failure { message, status: 1 })
+    Err(failure(message))
 }
 
 /// Makes `cache`, and gives a path to it that no other user can point elsewhere.

@@ -1,6 +1,7 @@
 //! The `calicore` command.
 
 mod config;
+mod destination;
 mod diff;
 mod doctor;
 mod formats;
@@ -15,6 +16,7 @@ mod validate;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use calicore::is_closed_pipe;
 use clap::Parser;
 
 /// A profiler for HPC, with Caliper's interface
@@ -44,10 +46,19 @@ struct Failure {
     status: u8,
 }
 
+/// What was asked for cannot be done.
+fn failure(message: impl Into<String>) -> Failure {
+    Failure { message: message.into(), status: 1 }
+}
+
 /// Bad input has status 2, as a bad flag does.
+fn misuse(message: impl Into<String>) -> Failure {
+    Failure { message: message.into(), status: 2 }
+}
+
 impl<E: std::error::Error> From<E> for Failure {
     fn from(error: E) -> Self {
-        Self { message: error.to_string(), status: 2 }
+        misuse(error.to_string())
     }
 }
 
@@ -75,8 +86,8 @@ fn warn(message: &str) {
 fn print(text: impl AsRef<[u8]>) -> Result<(), Failure> {
     let mut out = io::stdout();
     match out.write_all(text.as_ref()).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Failure { message: format!("cannot write to standard output: {error}"), status: 1 })
+        Err(error) if !is_closed_pipe(&error) => {
+            Err(failure(format!("cannot write to standard output: {error}")))
         }
         _ => Ok(()),
     }

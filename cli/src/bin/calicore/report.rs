@@ -3,17 +3,18 @@
 mod jobs;
 mod whole;
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use calicore::{FileReading, Input, Inputs, Output, Reading, is_closed_pipe};
+use calicore::{FileReading, Input, Inputs, Reading};
 use calicore_configs::Plan;
 use calicore_profile::Profile;
 use calicore_runtime::survival;
 use calicore_viewer::{join_sections, saved};
 
-use crate::{Failure, formats, warn};
+use crate::destination::{Destination, refuse_input};
+use crate::{Failure, failure, formats, misuse, warn};
 use jobs::{Job, Source};
 
 #[derive(clap::Args)]
@@ -40,19 +41,13 @@ pub fn report(arguments: &Arguments) -> Result<ExitCode, Failure> {
     channels.iter().flat_map(|channel| &channel.warnings).for_each(|warning| warn(warning));
     let mut reports = channels.iter().flat_map(|channel| &channel.reports);
     if reports.any(|report| matches!(report.output, calicore_configs::Output::File(_))) {
-        let message =
-            "-P cannot name a file here\nhelp: use -o FILE, and for sample-profile output=stdout".to_owned();
-        return Err(Failure { message, status: 2 });
+        return Err(misuse(
+            "-P cannot name a file here\nhelp: use -o FILE, and for sample-profile output=stdout",
+        ));
     }
-    let (inputs, place) =
-        (arguments.pid.is_none().then(|| Inputs::find(&arguments.paths)), arguments.output.display());
-    if inputs.as_ref().is_some_and(|inputs| inputs.contains(&arguments.output)) {
-        let message =
-            format!("{place} is one of the profiles, and would be replaced\nhelp: give -o another name");
-        return Err(Failure { message, status: 2 });
-    }
-    let unwritable = |error| failure(format!("cannot write {place}: {error}"));
-    let mut output = Output::create(&arguments.output).map_err(unwritable)?;
+    let inputs = arguments.pid.is_none().then(|| Inputs::find(&arguments.paths));
+    inputs.iter().try_for_each(|inputs| refuse_input(&arguments.output, inputs))?;
+    let destination = Destination::create(&arguments.output)?;
     let mut reading = Reading::default();
     let jobs = |reading: &mut Reading| match &inputs {
         Some(inputs) => load_jobs(inputs, &arguments.paths, reading),
@@ -70,10 +65,7 @@ pub fn report(arguments: &Arguments) -> Result<ExitCode, Failure> {
         (None, None) => Some(text_of_jobs(jobs(&mut reading)?, &config, &arguments.output)?),
     };
     if let Some(bytes) = bytes {
-        let written = output.write_all(&bytes).and_then(|()| output.commit());
-        written.or_else(
-            |error: io::Error| if is_closed_pipe(&error) { Ok(()) } else { Err(unwritable(error)) },
-        )?;
+        destination.write(&bytes)?;
     }
     Ok(reading.warn("calicore"))
 }
@@ -84,10 +76,6 @@ pub fn load_each(paths: &[PathBuf]) -> Result<Vec<Profile>, Failure> {
     let profiles = for_viewer(load_jobs(&Inputs::find(paths), paths, &mut reading)?, &reading)?;
     reading.warnings().iter().for_each(|warning| warn(warning));
     Ok(profiles)
-}
-
-fn failure(message: String) -> Failure {
-    Failure { message, status: 1 }
 }
 
 /// `None` if there is no profile among the inputs.
@@ -114,9 +102,7 @@ fn text_of_files(
             load_jobs(inputs, &arguments.paths, reading)?
         }
         _ => {
-            return Err(failure(
-                "checkpoints cannot be read beside a pipe\nhelp: give files or folders".to_owned(),
-            ));
+            return Err(failure("checkpoints cannot be read beside a pipe\nhelp: give files or folders"));
         }
     };
     jobs.iter().for_each(Job::check_ranks);

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use calicore::decode_text;
 use calicore_topdown::{Conditions, Level, Model, Processor, model_names, perf_stat, select, select_model};
 
-use crate::{Failure, print, warn};
+use crate::{Failure, misuse, print, warn};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -68,10 +68,7 @@ fn own_model() -> Result<Model, Failure> {
         let reason = reason.to_string();
         let names = model_names().collect::<Vec<_>>().join(", ");
         let cause = reason.lines().next().unwrap_or_default();
-        Failure {
-            message: format!("{cause}\nhelp: name the measured processor with --model: {names}"),
-            status: 2,
-        }
+        misuse(format!("{cause}\nhelp: name the measured processor with --model: {names}"))
     })?;
     Ok(choices.remove(0).model)
 }
@@ -88,9 +85,8 @@ fn analyze(model: &Model, path: &Path, format: Format) -> Result<(), Failure> {
         Some("-") => ("standard input".to_owned(), read(io::stdin())),
         _ => (path.display().to_string(), File::open(path).and_then(read)),
     };
-    let text = text.map_err(|error| Failure {
-        message: format!("cannot read {name}: {error}\nhelp: give the file of `perf stat -o FILE`, or `-`"),
-        status: 2,
+    let text = text.map_err(|error| {
+        misuse(format!("cannot read {name}: {error}\nhelp: give the file of `perf stat -o FILE`, or `-`"))
     })?;
     let analysis = perf_stat::analyze(model, &text, &name)?;
     analysis.warnings.iter().for_each(|warning| warn(warning));

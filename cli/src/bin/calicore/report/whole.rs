@@ -7,8 +7,7 @@ use calicore_viewer::samples::{render, render_files};
 use calicore_viewer::terms::{CALLPATH, FUNCTION};
 use calicore_viewer::{Summary, answer, fitting_query};
 
-use super::failure;
-use crate::{Failure, warn};
+use crate::{Failure, failure, warn};
 
 /// Each option that shows something, and the attribute that it needs.
 const RECORDED: [(&str, &str); 4] = [
