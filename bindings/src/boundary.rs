@@ -10,7 +10,8 @@ use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{ptr, slice};
 
-use calicore_regions::{CName, Discreet};
+use calicore_os::Discreet;
+use calicore_regions::CName;
 use calicore_runtime::entry;
 
 /// `CALI_INV_ID`.

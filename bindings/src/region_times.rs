@@ -5,8 +5,8 @@ use std::ffi::{CString, c_char, c_int};
 use std::mem::MaybeUninit;
 use std::sync::{Mutex, OnceLock};
 
+use calicore_os::lock;
 use calicore_profile::{Profile, Properties};
-use calicore_regions::lock;
 use calicore_runtime::entry::{self, Channel};
 
 use crate::boundary::{Str, User, c_string, cold, each, required};

@@ -30,7 +30,6 @@ mod tree;
 
 pub use attribute::{Attr, Attribute, COMM_REGION, ITERATION, LOOP, MAX_ATTRIBUTES, PHASE, REGION, Scope};
 pub use board::Wanted;
-pub use calicore_os::{Discreet, keeping_errno, lock, now_ns, thread_id};
 pub use datum::{Datum, Entry};
 pub use fault::{Fault, mismatches, on_fault};
 pub use lessons::{Lessons, Transition};

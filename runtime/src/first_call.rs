@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, TryLockError};
 use std::time::{Duration, Instant};
 
-use calicore_regions::thread_id;
+use calicore_os::thread_id;
 
 use crate::log::say_once;
 
@@ -34,7 +34,7 @@ pub fn lock<T>(mutex: &Mutex<T>, is_done: impl Fn() -> bool) -> Option<MutexGuar
         }
     }
     if !is_called_by_loader() {
-        return Some(calicore_regions::lock(mutex));
+        return Some(calicore_os::lock(mutex));
     }
     GONE_AHEAD.store(thread_id(), Relaxed);
     say_once(

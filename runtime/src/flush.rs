@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use calicore_configs::{Events, Report, View};
+use calicore_os::lock;
 use calicore_profile::Profile;
 use calicore_query::Query;
-use calicore_regions::{annotated, lock};
+use calicore_regions::annotated;
 use calicore_sampler::Recording;
 use calicore_viewer::Staged;
 use calicore_viewer::saved::Showing;

@@ -3,7 +3,8 @@
 use std::cell::UnsafeCell;
 use std::sync::MutexGuard;
 
-use calicore_regions::{Discreet, ForkGuard, Ignored, lock};
+use calicore_os::{Discreet, lock};
+use calicore_regions::{ForkGuard, Ignored};
 
 use crate::process::{PROCESS, Process};
 use crate::record::{PUBLISHED, Published};

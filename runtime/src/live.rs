@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use calicore_configs::{Across, Channel, Counters, Report, View};
+use calicore_os::thread_id;
 use calicore_profile::{Context, Properties, Value};
 use calicore_query::{Query, ast::Format};
-use calicore_regions::{Datum, Entry, Timeline, clock, globals, thread_id, timelines, with_thread};
+use calicore_regions::{Datum, Entry, Timeline, clock, globals, timelines, with_thread};
 use calicore_sampler::Recording;
 use calicore_sampler::counters::{self, Claim, Claimant};
 

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use calicore_configs::{Output, Variables};
-use calicore_regions::Discreet;
+use calicore_os::Discreet;
 
 use crate::destination::{Destination, Keep};
 use crate::streams::{STDERR, STDOUT};

@@ -4,9 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, Once};
 
 use calicore_configs::{Channel, Plan, Variables};
-use calicore_regions::{
-    Attribute, Discreet, Entry, Ignored, Scope, ThreadRegions, lock, on_fault, timelines, with_thread,
-};
+use calicore_os::{Discreet, lock};
+use calicore_regions::{Attribute, Entry, Ignored, Scope, ThreadRegions, on_fault, timelines, with_thread};
 
 use crate::channels::Channels;
 use crate::live::{Caller, Origin};
@@ -160,7 +159,7 @@ pub fn is_exiting() -> bool {
 
 extern "C" fn at_exit() {
     IS_EXITING.store(true, Ordering::Relaxed);
-    calicore_regions::keeping_errno(|| survival::at_exit(write_last_reports));
+    calicore_os::keeping_errno(|| survival::at_exit(write_last_reports));
 }
 
 fn write_last_reports() {

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use calicore_regions::keeping_errno;
+use calicore_os::keeping_errno;
 
 use super::library::Handle;
 use super::{Cupti, Flush, abi, text};

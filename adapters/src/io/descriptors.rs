@@ -7,7 +7,8 @@ use std::panic::catch_unwind;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 
-use calicore_regions::{Discreet, Ignored, is_ignored, keeping_errno};
+use calicore_os::{Discreet, keeping_errno};
+use calicore_regions::{Ignored, is_ignored};
 
 use super::mounts::{self, Volume};
 

@@ -5,7 +5,8 @@ use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
-use calicore_regions::{Discreet, Ignored};
+use calicore_os::Discreet;
+use calicore_regions::Ignored;
 use libc::dev_t;
 
 /// Further ones are unknown.

@@ -10,7 +10,7 @@ use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use calicore_regions::keeping_errno;
+use calicore_os::keeping_errno;
 use libc::FILE;
 
 use super::Operation::{Read, Write};

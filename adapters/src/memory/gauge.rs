@@ -9,7 +9,7 @@ use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicUsize};
 
-use calicore_regions::{now_ns, thread_id};
+use calicore_os::{now_ns, thread_id};
 
 const SLACK_BYTES: u64 = 32 << 10;
 /// How many changes of all threads may follow another thread's within [`PATIENCE_NS`].

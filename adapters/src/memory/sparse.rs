@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 
-use calicore_regions::keeping_errno;
+use calicore_os::keeping_errno;
 
 /// The parts of an index: for the root, a branch and a leaf.
 const ROOT_BITS: u32 = 14;

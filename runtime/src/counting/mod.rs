@@ -12,9 +12,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use calicore_configs::{Across, Channel, Topdown, View};
+use calicore_os::lock;
 use calicore_profile::{Context, Properties, ValueType};
 use calicore_query::quote;
-use calicore_regions::{Entry, lock, process_timeline};
+use calicore_regions::{Entry, process_timeline};
 use calicore_sampler::counters::{Countable, Rest, Team, Used, topdown_through_papi};
 use calicore_sampler::run_aside;
 use calicore_sampler::topdown::Probed;

@@ -5,10 +5,9 @@
 
 use std::ffi::CStr;
 
+use calicore_os::Discreet;
 use calicore_profile::{Properties, ValueType};
-use calicore_regions::{
-    Attr, Attribute, Datum, Discreet, Entry, Name, Reach, Region, ThreadRegions, with_thread,
-};
+use calicore_regions::{Attr, Attribute, Datum, Entry, Name, Reach, Region, ThreadRegions, with_thread};
 
 use super::{discreetly, guarded, on_this_thread};
 

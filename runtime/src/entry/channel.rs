@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use calicore_configs::Variables;
+use calicore_os::Discreet;
 use calicore_query::Query;
-use calicore_regions::{Attr, Datum, Discreet, Entry, ThreadRegions};
+use calicore_regions::{Attr, Datum, Entry, ThreadRegions};
 
 use super::annotations::pairs;
 use super::{complain, discreetly, init, on_this_thread, with_room};

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use calicore_configs::{Catalog, ConfigError};
-use calicore_regions::lock;
+use calicore_os::lock;
 
 use super::{Channel, channel, discreetly, with_room};
 use crate::live::Origin;

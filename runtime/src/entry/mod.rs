@@ -11,9 +11,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use annotations::*;
+use calicore_os::Discreet;
 pub use calicore_profile::ValueType;
 pub use calicore_regions::{Attr, Attribute, COMM_REGION, Datum, LOOP, PHASE, REGION};
-use calicore_regions::{Discreet, Ignored, ThreadRegions, with_new_thread, with_thread};
+use calicore_regions::{Ignored, ThreadRegions, with_new_thread, with_thread};
 pub use channel::{
     Channel, channel, channels, create_channel, finalize, flush, pull_snapshot, push_snapshot,
 };

@@ -15,7 +15,8 @@ use std::time::{Duration, Instant};
 
 use calicore_adapters::mpi::{Broken, Comm, Handle, Library};
 use calicore_configs::{Channel, Variables};
-use calicore_regions::{Ignored, keeping_errno, lock};
+use calicore_os::{keeping_errno, lock};
+use calicore_regions::Ignored;
 pub use parts::{is_saved_in_parts, save_parts};
 
 use crate::channels::Share;

@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use calicore_configs::Channel;
-use calicore_regions::{alert_threads, clock, lock};
+use calicore_os::lock;
+use calicore_regions::{alert_threads, clock};
 use calicore_sampler::counters::Source;
 
 use super::loops::SharedLoop;

@@ -4,7 +4,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use calicore_configs::LoopMonitor;
-use calicore_regions::{Attribute, Datum, Discreet, Entry, LOOP, Region, Step, now_ns};
+use calicore_os::{Discreet, now_ns};
+use calicore_regions::{Attribute, Datum, Entry, LOOP, Region, Step};
 
 use super::known;
 

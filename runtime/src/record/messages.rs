@@ -4,8 +4,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
 use calicore_adapters::mpi::calls::{Communicator, Event, Message};
+use calicore_os::Discreet;
 use calicore_profile::{Properties, ValueType};
-use calicore_regions::{Attr, Attribute, COMM_REGION, Datum, Discreet, Entry, MAX_DEPTH, MAX_NAME_BYTES};
+use calicore_regions::{Attr, Attribute, COMM_REGION, Datum, Entry, MAX_DEPTH, MAX_NAME_BYTES};
 use calicore_regions::{Node, Region, Step, ThreadRegions};
 use foldhash::HashSet;
 

@@ -24,7 +24,8 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use calicore_adapters::mpi::calls::Event;
 use calicore_configs::Channel;
-use calicore_regions::{Attention, Discreet, Entry, Step, ThreadRegions, Transition, keeping_errno, lock};
+use calicore_os::{Discreet, keeping_errno, lock};
+use calicore_regions::{Attention, Entry, Step, ThreadRegions, Transition};
 
 pub use feed::{Feed, PUBLISHED, Published, Spec, publish};
 pub use known::{CONTEXT, Known, METRIC, VALUE, known};

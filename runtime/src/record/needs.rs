@@ -6,9 +6,10 @@
 use std::cell::RefCell;
 
 use calicore_configs::{Channel, View};
+use calicore_os::Discreet;
 use calicore_profile::Properties;
 use calicore_query::Query;
-use calicore_regions::{Attr, Discreet};
+use calicore_regions::Attr;
 
 /// The text of all queries and keys, without escapes.
 #[derive(Clone)]

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use calicore_configs::Channel;
-use calicore_regions::{Entry, Region, Step, Table, clock, lock, process_timeline, timelines};
+use calicore_os::lock;
+use calicore_regions::{Entry, Region, Step, Table, clock, process_timeline, timelines};
 use foldhash::HashMap;
 
 use super::sums::Sums;
@@ -86,7 +87,7 @@ impl Pool {
         let tracer =
             capacity.zip(self.spill.as_ref()).and_then(|(bytes, spill)| Tracer::new(bytes, spill, times));
         let buffer = tracer.as_ref().map(|tracer| Arc::clone(tracer.buffer()));
-        let lane = Arc::new(Lane { thread: calicore_regions::thread_id(), table, buffer, identity });
+        let lane = Arc::new(Lane { thread: calicore_os::thread_id(), table, buffer, identity });
         lock(&self.lanes).live.push(Arc::clone(&lane));
         (lane, tracer)
     }

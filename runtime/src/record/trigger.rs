@@ -1,7 +1,8 @@
 //! Which annotations make a record. A name goes through the filters once on each thread.
 
 use calicore_configs::{Channel, Events};
-use calicore_regions::{Attr, Datum, Discreet, Entry, Region};
+use calicore_os::Discreet;
+use calicore_regions::{Attr, Datum, Entry, Region};
 use foldhash::HashMap;
 
 use crate::on_request;

@@ -2,8 +2,9 @@
 
 use std::sync::Mutex;
 
+use calicore_os::{Discreet, lock, thread_id};
 use calicore_profile::Properties;
-use calicore_regions::{Discreet, Entry, MAX_DEPTH, Step, lock, mismatches, thread_id};
+use calicore_regions::{Entry, MAX_DEPTH, Step, mismatches};
 
 use crate::log::{log, say};
 

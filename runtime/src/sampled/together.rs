@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use calicore_adapters::mpi::{Broken, Comm};
+use calicore_os::lock;
 use calicore_profile::wire::{Damaged, Reader, Writer};
-use calicore_regions::lock;
 use calicore_sampler::{Frame, Module};
 use calicore_viewer::names::{File, FileNames, Named, Source, offsets_by_module};
 use foldhash::HashMap;

@@ -1,6 +1,7 @@
 //! Builds a record: its context, its thread, and what has been counted since the last.
 
-use calicore_regions::{Discreet, Entry, Node, Region, Step, ThreadRegions, Transition, clock};
+use calicore_os::Discreet;
+use calicore_regions::{Entry, Node, Region, Step, ThreadRegions, Transition, clock};
 
 use super::Tap;
 use super::store::Record;

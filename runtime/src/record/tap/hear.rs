@@ -2,10 +2,9 @@
 
 use calicore_adapters::mpi::calls::Event;
 use calicore_configs::Events;
+use calicore_os::{Discreet, keeping_errno};
 use calicore_profile::Properties;
-use calicore_regions::{
-    Discreet, Entry, MAX_DEPTH, Region, Step, ThreadRegions, Transition, clock, keeping_errno,
-};
+use calicore_regions::{Entry, MAX_DEPTH, Region, Step, ThreadRegions, Transition, clock};
 
 use super::Tap;
 use crate::record::messages;

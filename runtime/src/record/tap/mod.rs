@@ -13,7 +13,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use calicore_configs::Channel;
-use calicore_regions::{Entry, ITERATION, Meter, Node, ThreadRegions, clock, thread_id};
+use calicore_os::thread_id;
+use calicore_regions::{Entry, ITERATION, Meter, Node, ThreadRegions, clock};
 
 use super::feed::UserSource;
 use super::loops::{Monitor, Statistics};

@@ -3,7 +3,8 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use calicore_regions::{Discreet, Entry, Row, ThreadRegions, Transition, clock, keeping_errno};
+use calicore_os::{Discreet, keeping_errno};
+use calicore_regions::{Entry, Row, ThreadRegions, Transition, clock};
 use foldhash::HashMap;
 
 use super::Tap;

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use calicore_regions::{Discreet, lock};
+use calicore_os::{Discreet, lock};
 use memmap2::{MmapOptions, MmapRaw};
 
 use super::Spill;

@@ -8,7 +8,8 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 
-use calicore_regions::{Entry, now_ns};
+use calicore_os::now_ns;
+use calicore_regions::Entry;
 
 use super::format::{Decoder, damaged};
 use crate::log::say;

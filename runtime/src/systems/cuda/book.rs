@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex, Weak};
 use calicore_adapters::cuda::Delivery;
 use calicore_adapters::gpu::{Ledger, Limits, Task, Totals, Work};
 use calicore_configs::systems::cuda::Cuda as Plan;
+use calicore_os::lock;
 use calicore_profile::Properties;
-use calicore_regions::{Attr, Entry, MAX_NAME_BYTES, MAX_ROWS, Node, lock};
+use calicore_regions::{Attr, Entry, MAX_NAME_BYTES, MAX_ROWS, Node};
 use foldhash::{HashMap, HashSet};
 
 use super::names::{Names, names};

@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use calicore_adapters::cuda::{Call, Cupti, Delivery, Event, Interest, Observer};
 use calicore_configs::Channel;
-use calicore_regions::{Datum, Discreet, Entry, Ignored, ThreadRegions, with_new_thread, with_thread};
+use calicore_os::Discreet;
+use calicore_regions::{Datum, Entry, Ignored, ThreadRegions, with_new_thread, with_thread};
 
 use super::book::{Book, with_book};
 use super::names::names;

@@ -10,8 +10,9 @@ use book::{State, is_series, with_book};
 use calicore_adapters::cuda::{Cupti, Flush, Interest};
 use calicore_configs::Channel;
 use calicore_configs::systems::cuda::Cuda as Plan;
+use calicore_os::now_ns;
 use calicore_profile::Context;
-use calicore_regions::{Entry, now_ns};
+use calicore_regions::Entry;
 use names::{Names, names};
 
 use super::{Rider, System};

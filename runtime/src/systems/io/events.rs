@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use calicore_adapters::io::{Call, Operation, Volume};
 use calicore_configs::{Channel, Events, Filter};
-use calicore_regions::{Datum, Discreet, Entry, Step, ThreadRegions, keeping_errno};
+use calicore_os::{Discreet, keeping_errno};
+use calicore_regions::{Datum, Entry, Step, ThreadRegions};
 
 use super::{Form, interrupted, names};
 use crate::record::{known, push_wanted};

@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use calicore_adapters::hooks;
 use calicore_adapters::io::{Call, Operation};
-use calicore_regions::{Discreet, ThreadRegions};
+use calicore_os::Discreet;
+use calicore_regions::ThreadRegions;
 
 static OWED_BYTES: AtomicU64 = AtomicU64::new(0);
 /// In a Rust program, the writes of a full trace buffer reach the hooks too.

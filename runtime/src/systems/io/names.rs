@@ -6,8 +6,9 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use calicore_adapters::io::{MAX_VOLUMES, Operation, Volume};
+use calicore_os::Discreet;
 use calicore_profile::ValueType;
-use calicore_regions::{Attr, Datum, Discreet, Entry, Node, Region, ThreadRegions};
+use calicore_regions::{Attr, Datum, Entry, Node, Region, ThreadRegions};
 
 use crate::record::{CONTEXT, Known, METRIC};
 

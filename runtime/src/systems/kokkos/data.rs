@@ -5,8 +5,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use calicore_configs::Channel;
+use calicore_os::Discreet;
 use calicore_profile::ValueType;
-use calicore_regions::{Attr, Datum, Discreet, Entry};
+use calicore_regions::{Attr, Datum, Entry};
 
 use crate::entry::on_this_thread;
 use crate::record::{self, CONTEXT, Known, METRIC, VALUE};

@@ -8,7 +8,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use calicore_adapters::memory::{Allocation, blocks};
-use calicore_regions::{Attr, Datum, Discreet, Entry, Node, ThreadRegions, is_ignored, lock};
+use calicore_os::{Discreet, lock};
+use calicore_regions::{Attr, Datum, Entry, Node, ThreadRegions, is_ignored};
 use calicore_regions::{with_new_thread, with_thread};
 
 use super::books::{self, Group, IS_TRACKING, Ledger};

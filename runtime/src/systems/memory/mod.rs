@@ -14,8 +14,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use calicore_adapters::memory::{self, gauge, statm};
 use calicore_configs::systems::memory::Memory as Plan;
+use calicore_os::lock;
 use calicore_profile::{Context, Properties, ValueType};
-use calicore_regions::lock;
 pub use labels::{Tracked, is_tracking, track, untrack};
 
 use super::{Rider, System};

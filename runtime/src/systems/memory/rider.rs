@@ -5,8 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use calicore_adapters::memory::gauge::Watch;
 use calicore_adapters::memory::statm;
+use calicore_os::{Discreet, thread_id};
 use calicore_profile::ValueType;
-use calicore_regions::{Attr, Datum, Discreet, Entry, ThreadRegions, thread_id};
+use calicore_regions::{Attr, Datum, Entry, ThreadRegions};
 
 use super::books::Ledger;
 use super::names::names;

@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicPtr, AtomicU32};
 
 use calicore_adapters::memory::gauge::Hand;
 use calicore_adapters::memory::{Sparse, blocks, with_thread_word};
-use calicore_os::ExitKey;
-use calicore_regions::{Region, is_ignored, lock};
+use calicore_os::{ExitKey, lock};
+use calicore_regions::{Region, is_ignored};
 use foldhash::HashMap;
 
 use super::books::{self, Charge, Group};

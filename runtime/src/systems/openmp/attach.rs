@@ -8,7 +8,7 @@ use std::sync::{OnceLock, TryLockError};
 use calicore_adapters::openmp::{self, Event, Observer, Request};
 use calicore_configs::systems::openmp::is_forced;
 use calicore_configs::{Plan, Variables};
-use calicore_regions::thread_id;
+use calicore_os::thread_id;
 
 use super::{IS_FORKED, IS_MEASURED, thread, wants};
 use crate::log::{log, say_for_host};
@@ -38,7 +38,7 @@ pub unsafe fn start_tool(version: c_uint, runtime: *const c_char) -> *mut c_void
     // SAFETY: the caller's promise.
     let request = unsafe { Request::new(version, runtime) };
     // Other tools run outside `discreetly`: their threads and signals are their own business.
-    let answer = calicore_regions::keeping_errno(|| match entry::discreetly(is_asked_for) {
+    let answer = calicore_os::keeping_errno(|| match entry::discreetly(is_asked_for) {
         Some(Ok(())) => match request.start_other() {
             Some(other) => {
                 entry::discreetly(|| refuse(taken_by(&other.origin)));

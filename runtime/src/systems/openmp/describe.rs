@@ -4,8 +4,9 @@ use std::cell::RefCell;
 
 use calicore_adapters::openmp::ThreadKind;
 use calicore_configs::Channel;
+use calicore_os::thread_id;
 use calicore_profile::Properties;
-use calicore_regions::{Attr, Entry, Node, Region, ThreadRegions, thread_id};
+use calicore_regions::{Attr, Entry, Node, Region, ThreadRegions};
 
 use super::names::{self, Names};
 use super::thread::{self, State, push};

@@ -12,7 +12,8 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 
 use calicore_adapters::openmp::Wait;
-use calicore_regions::{Discreet, Entry};
+use calicore_os::Discreet;
+use calicore_regions::Entry;
 
 /// An entry of the context that a team inherits, and the id of the channel that sees it.
 pub type Heirloom = (u64, Entry);

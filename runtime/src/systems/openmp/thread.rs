@@ -4,9 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use calicore_adapters::openmp::{Activity, Data, Event, ThreadKind, Wait, Work, processor};
-use calicore_regions::{
-    Discreet, Entry, Node, Region, Step, ThreadRegions, clock, with_new_thread, with_thread,
-};
+use calicore_os::Discreet;
+use calicore_regions::{Entry, Node, Region, Step, ThreadRegions, clock, with_new_thread, with_thread};
 
 use super::IS_MEASURED;
 use super::records::{self, Construct};

@@ -8,8 +8,9 @@ use std::sync::{Arc, OnceLock};
 
 use calicore_adapters::tools::{self, Handle, Loaded, Look, Tool};
 use calicore_configs::systems::tools::{Forwarding, Interface};
+use calicore_os::Discreet;
 use calicore_profile::Properties;
-use calicore_regions::{Attr, Datum, Discreet, Entry, Step, ThreadRegions};
+use calicore_regions::{Attr, Datum, Entry, Step, ThreadRegions};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use ranges::{Owner, Range, Ranges, Run};

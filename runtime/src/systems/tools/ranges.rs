@@ -14,8 +14,9 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use calicore_adapters::tools::{Handle, Look, Tool};
 use calicore_configs::systems::tools::Interface;
+use calicore_os::{Discreet, lock};
 use calicore_profile::Properties;
-use calicore_regions::{Attr, Datum, Discreet, Entry, Ignored, Node, lock};
+use calicore_regions::{Attr, Datum, Entry, Ignored, Node};
 
 use crate::entry;
 
