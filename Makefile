@@ -11,7 +11,7 @@ CARGO_FLAGS := --locked --no-default-features
 STRICT := -O2 -g -Wall -Wextra -Werror
 LINK_STAGE := -I"$(STAGE)/include" -L"$(STAGE)/lib" -Wl,-rpath,"$(STAGE)/lib" -lcaliper
 
-.PHONY: build install stage demo test test-large test-cargo-install python-tools page-tools lint bench clean
+.PHONY: build install stage demo test test-large test-cargo-install python-tools page-tools clippy lint bench clean
 
 build:
 	@scripts/prepare.sh build
@@ -32,7 +32,7 @@ test:
 	@scripts/prepare.sh test
 	@# Tests report a skip without the tools from PyPI and npm.
 	@$(MAKE) --no-print-directory -k python-tools page-tools & $(MAKE) --no-print-directory build && wait
-	@CALICORE_PYTHON="$(VENV)/bin/python" scripts/test.sh $(CARGO_FLAGS) --workspace
+	@CALICORE_PYTHON="$(VENV)/bin/python" scripts/test.sh $(CARGO_FLAGS) --workspace $(TEST_FLAGS)
 
 # The prefix is one that any user can read.
 test-large: build
@@ -54,11 +54,13 @@ page-tools:
 		npm ci --prefix $(PAGE) --silent --no-audit --no-fund --ignore-scripts \
 		&& cp $(PAGE)/package-lock.json $(PAGE)/node_modules/installed.json; }
 
-lint: python-tools page-tools
-	cargo fmt --all --check
+clippy:
 	cargo clippy $(CARGO_FLAGS) --workspace --all-targets -- -D warnings
+
+lint: clippy python-tools page-tools
+	cargo fmt --all --check
 	scripts/papi.sh lint
-	shellcheck .ci/run $$(git ls-files '*.sh')
+	shellcheck .ci/* $$(git ls-files '*.sh')
 	"$(VENV)/bin/ruff" check
 	"$(VENV)/bin/ruff" format --check
 	"$(VENV)/bin/mypy" --strict --cache-dir "$(TARGET)/mypy" benches tests/large/cores/check.py
