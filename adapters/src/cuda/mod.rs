@@ -15,6 +15,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 pub use activity::Delivery;
+use calicore_configs::systems::cuda::Cuda as Plan;
 use callbacks::Role;
 pub use callbacks::{Api, Call, Event};
 use library::{Handle, Library};
@@ -39,27 +40,6 @@ pub trait Observer: Sync {
     fn complain(&self, message: &str);
     /// Runs `work` hidden from the program, and catches its panic.
     fn aside(&self, work: &mut dyn FnMut());
-}
-
-/// What the running channels ask for.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Interest {
-    /// All calls, by [`Api`].
-    pub calls: [bool; 2],
-    /// The kernel's symbol at each launch.
-    pub symbols: bool,
-    /// Waits for a stream or a context.
-    pub syncs: bool,
-    /// Contexts and streams that are created and destroyed.
-    pub resources: bool,
-    /// Records of kernels.
-    pub kernels: bool,
-    /// Records of copies.
-    pub copies: bool,
-    /// Records of fills.
-    pub fills: bool,
-    /// Records of the GPUs.
-    pub devices: bool,
 }
 
 /// Which records CUPTI is to give up. It does not wait for the GPU.
@@ -116,13 +96,13 @@ impl Cupti {
         self.is_closed.load(Relaxed) || IS_FORKED.load(Relaxed)
     }
 
-    /// Has CUPTI tell what is asked for, and record nothing else. Only one thread calls it at a time.
+    /// Has CUPTI tell what any of `plans` asks for, and record nothing else. Only one thread calls it at a time.
     ///
     /// Callbacks stay enabled: a call that another thread is in would never end.
-    pub fn follow(&self, interest: Interest) {
-        self.reads_symbols.store(interest.symbols, Relaxed);
+    pub fn follow(&self, plans: &[Plan]) {
+        self.reads_symbols.store(plans.iter().any(|plan| plan.symbols), Relaxed);
         if !self.is_closed() {
-            self.complain(self.listen(interest).and(self.record(interest)));
+            self.complain(self.listen(plans).and(self.record(plans)));
         }
     }
 
@@ -186,12 +166,13 @@ impl Cupti {
         ptr::with_exposed_provenance_mut(self.subscriber)
     }
 
-    fn listen(&self, interest: Interest) -> Result<(), String> {
+    fn listen(&self, plans: &[Plan]) -> Result<(), String> {
+        let any = |asks: fn(&Plan) -> bool| plans.iter().any(asks);
         let domains = [
-            (abi::CB_DOMAIN_RUNTIME_API, interest.calls[Api::Runtime as usize]),
-            (abi::CB_DOMAIN_DRIVER_API, interest.calls[Api::Driver as usize]),
-            (abi::CB_DOMAIN_SYNCHRONIZE, interest.syncs),
-            (abi::CB_DOMAIN_RESOURCE, interest.resources),
+            (abi::CB_DOMAIN_RUNTIME_API, any(|plan| plan.runtime)),
+            (abi::CB_DOMAIN_DRIVER_API, any(|plan| plan.driver)),
+            (abi::CB_DOMAIN_SYNCHRONIZE, any(|plan| plan.syncs)),
+            (abi::CB_DOMAIN_RESOURCE, any(|plan| plan.resources)),
         ];
         for (domain, is_wanted) in domains {
             if is_wanted && self.domains.fetch_or(1 << domain, Relaxed) & (1 << domain) == 0 {
@@ -203,9 +184,10 @@ impl Cupti {
         Ok(())
     }
 
-    fn record(&self, interest: Interest) -> Result<(), String> {
-        let Interest { kernels, copies, fills, devices, .. } = interest;
-        if (kernels || copies || fills) && !self.has_lent_buffers.load(Relaxed) {
+    fn record(&self, plans: &[Plan]) -> Result<(), String> {
+        let any = |asks: fn(&Plan) -> bool| plans.iter().any(asks);
+        let (takes_work, copies) = (any(Plan::takes_work), any(|plan| plan.copies));
+        if takes_work && !self.has_lent_buffers.load(Relaxed) {
             self.hear_launches()?;
             // SAFETY: our library is never unloaded.
             let result = unsafe { (self.library.register_buffers)(activity::lend, activity::take_back) };
@@ -213,11 +195,11 @@ impl Cupti {
             self.has_lent_buffers.store(true, Relaxed);
         }
         let kinds = [
-            (abi::ACTIVITY_KIND_DEVICE, devices && (kernels || copies || fills), "record the GPUs"),
-            (abi::ACTIVITY_KIND_CONCURRENT_KERNEL, kernels, "record kernels"),
+            (abi::ACTIVITY_KIND_DEVICE, takes_work && any(|plan| plan.devices), "record the GPUs"),
+            (abi::ACTIVITY_KIND_CONCURRENT_KERNEL, any(|plan| plan.kernels), "record kernels"),
             (abi::ACTIVITY_KIND_MEMCPY, copies, "record copies"),
             (abi::ACTIVITY_KIND_MEMCPY2, copies, "record copies between GPUs"),
-            (abi::ACTIVITY_KIND_MEMSET, fills, "record fills"),
+            (abi::ACTIVITY_KIND_MEMSET, any(|plan| plan.fills), "record fills"),
         ];
         let mut outcome = Ok(());
         for (kind, is_wanted, aim) in kinds {

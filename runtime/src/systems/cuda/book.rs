@@ -8,8 +8,7 @@ use calicore_adapters::cuda::Delivery;
 use calicore_adapters::gpu::{Ledger, Limits, Task, Totals, Work};
 use calicore_configs::systems::cuda::Cuda as Plan;
 use calicore_os::lock;
-use calicore_profile::Properties;
-use calicore_regions::{Attr, Entry, MAX_NAME_BYTES, MAX_ROWS, Node};
+use calicore_regions::{Entry, MAX_NAME_BYTES, MAX_ROWS, Node};
 use foldhash::{HashMap, HashSet};
 
 use super::names::{Names, names};
@@ -125,23 +124,22 @@ impl Book {
         pages.all.retain(|page| page.pool.strong_count() > 0);
     }
 
-    /// `contexts` are by channel. With `is_late`, its work will not be delivered.
-    pub fn launch(&mut self, number: u64, mut contexts: Vec<(u64, Vec<Entry>)>, is_late: bool) {
-        contexts.retain_mut(|(id, context)| {
+    /// `contexts` are by channel, and stay the caller's to free outside the lock. With `is_late`, its work will not be delivered.
+    pub fn launch(&mut self, number: u64, contexts: &mut Vec<(u64, Vec<Entry>)>, is_late: bool) {
+        contexts.retain_mut(|(id, _)| {
             let page = self.pages.all.iter_mut().find(|page| page.is_running && page.spec.id == *id);
             page.map(|page| {
-                context.retain(|entry| page.keeps(entry.attr));
                 page.state.launches += 1;
                 page.state.late += u64::from(is_late);
                 *id = page.number;
             })
             .is_some()
         });
-        let origin = self.origins.get(&contexts).cloned().unwrap_or_else(|| {
+        let origin = self.origins.get(contexts).cloned().unwrap_or_else(|| {
             if self.origins.len() >= CACHED {
                 self.origins.clear();
             }
-            let origin = Arc::new(contexts);
+            let origin = Arc::new(std::mem::take(contexts));
             self.origins.insert(Arc::clone(&origin));
             origin
         });
@@ -294,15 +292,6 @@ impl Page {
             Label::Copy(_) => self.plan().copies,
             Label::Fill => self.plan().fills,
         }
-    }
-
-    /// Whether work gets this part of its launch's context. A metric there is the host's.
-    fn keeps(&self, attr: Attr) -> bool {
-        let is_key = |key: &String| key.as_bytes() == attr.name().to_bytes();
-        let plan = &self.spec.plan;
-        !attr.is(Properties::AS_VALUE)
-            || (plan.trace.is_some() && !attr.is(Properties::AGGREGATABLE))
-            || plan.aggregate.as_ref().is_some_and(|sums| sums.keys.iter().any(is_key))
     }
 
     fn add(&mut self, context: &[Entry], work: &Work<Label>) {

@@ -2,10 +2,12 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use calicore_adapters::cuda::{Call, Cupti, Delivery, Event, Interest, Observer};
+use calicore_adapters::cuda::{Api, Call, Cupti, Delivery, Event, Observer};
 use calicore_configs::Channel;
+use calicore_configs::systems::cuda::Cuda as Plan;
 use calicore_os::Discreet;
-use calicore_regions::{Datum, Entry, Ignored, ThreadRegions, with_new_thread, with_thread};
+use calicore_profile::Properties;
+use calicore_regions::{Attr, Datum, Entry, Ignored, ThreadRegions, with_new_thread, with_thread};
 
 use super::book::{Book, with_book};
 use super::names::names;
@@ -20,8 +22,9 @@ const BATCH: usize = 256;
 /// What some running channel asks for. The calls are by `Api`.
 static WANTS_CALLS: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
 
-pub fn follow(interest: Interest) {
-    WANTS_CALLS.iter().zip(interest.calls).for_each(|(wants, now)| wants.store(now, Relaxed));
+pub fn follow(plans: &[Plan]) {
+    WANTS_CALLS[Api::Runtime as usize].store(plans.iter().any(|plan| plan.runtime), Relaxed);
+    WANTS_CALLS[Api::Driver as usize].store(plans.iter().any(|plan| plan.driver), Relaxed);
 }
 
 pub struct Listener;
@@ -123,12 +126,21 @@ fn note_launch(thread: &ThreadRegions, number: u64) {
     let keep = |tap: &mut Tap| {
         let mut context = tap.context(thread).to_vec();
         if tap.narrow(&mut context) {
+            context.retain(|entry| passes_on(tap.plan(), entry.attr));
             contexts.push((tap.id(), context));
         }
     };
     if record::with_running(thread, wants, keep) {
         let is_late = matches!(Cupti::started(), Some(Ok(cupti)) if cupti.is_closed());
         let _ignored = Ignored::begin();
-        with_book(|book| book.launch(number, contexts, is_late));
+        with_book(|book| book.launch(number, &mut contexts, is_late));
     }
+}
+
+/// Whether work gets this part of its launch's context. A metric there is the host's.
+fn passes_on(channel: &Channel, attr: Attr) -> bool {
+    let is_key = |key: &String| key.as_bytes() == attr.name().to_bytes();
+    !attr.is(Properties::AS_VALUE)
+        || (channel.trace.is_some() && !attr.is(Properties::AGGREGATABLE))
+        || channel.aggregate.as_ref().is_some_and(|sums| sums.keys.iter().any(is_key))
 }

@@ -7,7 +7,7 @@ mod names;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use book::{State, is_series, with_book};
-use calicore_adapters::cuda::{Cupti, Flush, Interest};
+use calicore_adapters::cuda::{Cupti, Flush};
 use calicore_configs::Channel;
 use calicore_configs::systems::cuda::Cuda as Plan;
 use calicore_os::now_ns;
@@ -28,13 +28,12 @@ pub(super) struct Cuda;
 
 impl System for Cuda {
     fn follow(&self, started: &[&Feed], is_forked: bool) {
-        let plans = || started.iter().filter_map(|feed| feed.spec.plan.systems.cuda);
-        let any = |has: fn(Plan) -> bool| plans().any(has);
+        let plans: Vec<Plan> = started.iter().filter_map(|feed| feed.spec.plan.systems.cuda).collect();
         if is_forked && Cupti::started().is_some() {
             IS_FORKED.store(true, Relaxed);
             Cupti::enter_child();
         }
-        if Cupti::started().is_none() && !any(|_| true) {
+        if Cupti::started().is_none() && plans.is_empty() {
             return;
         }
         names::create();
@@ -46,21 +45,11 @@ impl System for Cuda {
             Err(_) if is_forked => return,
             Err(cause) => return say_for_host(&format!("CUDA is not measured: {cause}")),
         };
-        let interest = Interest {
-            calls: [any(|plan| plan.runtime), any(|plan| plan.driver)],
-            symbols: any(|plan| plan.symbols),
-            syncs: any(|plan| plan.syncs),
-            resources: any(|plan| plan.resources),
-            kernels: any(|plan| plan.kernels),
-            copies: any(|plan| plan.copies),
-            fills: any(|plan| plan.fills),
-            devices: any(|plan| plan.devices),
-        };
         if !is_forked {
             with_book(|book| book.follow(started));
         }
-        calls::follow(interest);
-        cupti.follow(interest);
+        calls::follow(&plans);
+        cupti.follow(&plans);
     }
 
     fn rider(&self, feed: &Feed) -> Option<Box<dyn Rider>> {
