@@ -13,6 +13,8 @@ use crate::{Output, list};
 const SCOPE: &str = "CALI_CALIPER_ATTRIBUTE_DEFAULT_SCOPE";
 const PROPERTIES: &str = "CALI_CALIPER_ATTRIBUTE_PROPERTIES";
 const VERBOSITY: &str = "CALI_LOG_VERBOSITY";
+/// It holds for the whole process, so a recipe's channel takes it from the environment too.
+pub(crate) const EXACT_PEAKS: &str = "CALICORE_SYSALLOC_EXACT";
 
 /// The bits of `cali_attr_properties`, but for the levels.
 const PROPERTY_BITS: [(&str, u32); 12] = [
@@ -147,7 +149,7 @@ impl Variables {
     fn find(&self, name: &str) -> Option<(String, Origin<'_>)> {
         let given = |values: &BTreeMap<_, String>, origin| Some((values.get(name)?.clone(), origin));
         let environment = || {
-            let value = self.reads_environment.then(|| env::var_os(name))??;
+            let value = (self.reads_environment || name == EXACT_PEAKS).then(|| env::var_os(name))??;
             Some((value.to_string_lossy().into_owned(), Origin::Environment))
         };
         let profile =

@@ -116,6 +116,28 @@ fn unknown_and_lacking_services_leave_the_others_running() {
 }
 
 #[test]
+fn a_variable_of_calipers_that_does_nothing_here_is_named_once() {
+    let lacking = [
+        ("cupti", "CUPTI", "SAMPLE_EVENTS SAMPLE_EVENT_ID"),
+        (
+            "cuptitrace",
+            "CUPTITRACE",
+            "FLUSH_ON_SNAPSHOT FLUSH_TRIGGER INFO_ATTRIBUTES UVM_TRANSFERS UVM_PAGEFAULTS",
+        ),
+        ("kokkoslookup", "KOKKOSLOOKUP", "ATTRIBUTES"),
+    ];
+    for (service, tag, names) in lacking {
+        for name in names.split(' ').map(|name| format!("CALI_{tag}_{name}")) {
+            let with =
+                |service, value| channel(service, &[("CALI_CHANNEL_CONFIG_CHECK", "false"), (&name, value)]);
+            let set = with(service, "1");
+            assert!(matches!(causes(&set)[..], [only] if only.starts_with(&format!("{name} is left out: "))));
+            assert_eq!([with(service, "false").warnings, with("event", "1").warnings].concat(), [""; 0]);
+        }
+    }
+}
+
+#[test]
 fn each_bad_value_is_named_and_gives_way_to_the_default() {
     let quiet = [("CALI_PAPI_COUNTERS", "PAPI_TOT_CYC"), ("CALI_CHANNEL_CONFIG_CHECK", "false")];
     let is_text = |default: &str| ["", "stdout", "cycles", "ip"].contains(&default);

@@ -19,6 +19,15 @@ impl Values<'_> {
         self.warnings.push(format!("{cause}\nhelp: {help}"));
     }
 
+    /// Warns of each of Caliper's variables in `names` that is set to anything but off, as calicore lacks it.
+    pub fn leave_out(&mut self, names: &[&str], cause: &str) {
+        for name in names {
+            if self.variables.text(name).is_some_and(|value| truth(&value) != Some(false)) {
+                self.warn(format!("{name} is left out: {cause}"), "unset it");
+            }
+        }
+    }
+
     pub fn text(&self, name: &str) -> String {
         self.variables.text(name).unwrap_or_else(|| default_of(name).to_owned())
     }

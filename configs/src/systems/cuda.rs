@@ -64,11 +64,10 @@ impl System for Cuda {
             [plan.runtime, plan.driver, plan.syncs, plan.resources] =
                 chosen(values, DOMAINS, ["runtime", "driver", "sync", "resource"], &["none"]);
             plan.symbols = values.flag("CALI_CUPTI_RECORD_SYMBOL");
-            for name in ["CALI_CUPTI_SAMPLE_EVENTS", "CALI_CUPTI_SAMPLE_EVENT_ID"] {
-                if !matches!(values.text(name).as_str(), "" | "0") {
-                    values.warn(format!("{name} is left out: calicore reads no GPU counters"), "unset it");
-                }
-            }
+            values.leave_out(
+                &["CALI_CUPTI_SAMPLE_EVENTS", "CALI_CUPTI_SAMPLE_EVENT_ID"],
+                "calicore reads no GPU counters",
+            );
         }
         if has("cuptitrace") {
             // Caliper needs the other three to find a launch, and writes nothing of them.
@@ -78,6 +77,18 @@ impl System for Cuda {
             plan.correlates = values.flag("CALI_CUPTITRACE_CORRELATE_CONTEXT");
             plan.timestamps = values.flag("CALI_CUPTITRACE_SNAPSHOT_TIMESTAMPS");
             plan.host_time = values.flag("CALI_CUPTITRACE_SNAPSHOT_DURATION");
+            values.leave_out(
+                &["CALI_CUPTITRACE_FLUSH_ON_SNAPSHOT", "CALI_CUPTITRACE_FLUSH_TRIGGER"],
+                "the GPU's records are taken in as CUPTI's buffers fill, and at each flush",
+            );
+            values.leave_out(
+                &["CALI_CUPTITRACE_INFO_ATTRIBUTES"],
+                "the GPU's records have the context of their launch",
+            );
+            values.leave_out(
+                &["CALI_CUPTITRACE_UVM_TRANSFERS", "CALI_CUPTITRACE_UVM_PAGEFAULTS"],
+                "calicore does not follow unified memory",
+            );
         }
         (has("cupti") || has("cuptitrace")).then_some(plan)
     }

@@ -27,6 +27,12 @@ impl System for Kokkos {
     fn resolve(values: &mut Values, has: Has<'_>) -> Option<Self> {
         let (regions, data) = (has("kokkostime"), has("kokkoslookup"));
         let is_asynchronous = regions && !values.flag("CALICORE_KOKKOS_FENCE");
+        if data {
+            values.leave_out(
+                &["CALI_KOKKOSLOOKUP_ATTRIBUTES"],
+                "CALI_ALLOC_RESOLVE_ADDRESSES finds the views of all addresses",
+            );
+        }
         (regions || data).then_some(Self { regions, is_asynchronous, data })
     }
 

@@ -3,6 +3,7 @@
 use super::{Has, System};
 use crate::Service;
 use crate::services::Values;
+use crate::variables::EXACT_PEAKS;
 
 #[rustfmt::skip]
 pub(super) const SERVICES: &[Service] = &[
@@ -17,7 +18,7 @@ pub(super) const SERVICES: &[Service] = &[
     ] },
     Service { name: "memstat", help: "Adds the process's virtual, resident and data pages to each record", variables: &[] },
     Service { name: "sysalloc", help: "Shows the heap to alloc and allocstats: malloc, new and their relatives", variables: &[
-        ("CALICORE_SYSALLOC_EXACT", "false", "Keep high-water marks exact even where threads then wait for each other"),
+        (EXACT_PEAKS, "false", "Keep high-water marks exact even where threads then wait for each other"),
     ] },
 ];
 
@@ -59,7 +60,7 @@ impl System for Memory {
         let mut flag = |service, variable| has(service) && values.flag(variable);
         let mut plan = Self {
             heap: false,
-            is_exact: flag("sysalloc", "CALICORE_SYSALLOC_EXACT"),
+            is_exact: flag("sysalloc", EXACT_PEAKS),
             stats: has("allocstats"),
             events: flag("alloc", "CALI_ALLOC_TRACK_ALLOCATIONS"),
             resolves: flag("alloc", "CALI_ALLOC_RESOLVE_ADDRESSES"),

@@ -74,6 +74,31 @@ fn plugins_keep_their_operators_and_the_loader_does_not_count(scene: &Scene) {
 }
 
 #[test]
+fn peaks_that_may_be_inexact_come_with_their_bound_and_a_remedy() {
+    let scene = Scene::new();
+    scene.compile("cc", "memory/turns.c", "-rdynamic -o turns");
+    let config = "CALI_CONFIG='runtime-profile(alloc.stats,output=run)'";
+    let run = |variables| {
+        let outcome = scene.shell(&format!("{variables} {config} ./turns")).success();
+        let profile = scene.load("run.cali");
+        let columns = ["sum#alloc.count", "max#max#alloc.size", "max#alloc.tally"];
+        let numbers = columns.map(|name| profile.sum(name, |record| record.path() == "turns"));
+        assert_eq!(numbers[..2], [5000.0, 100_000.0], "{outcome:?}");
+        (outcome, profile.globals.number("alloc.highwatermark.blur"), numbers[2])
+    };
+
+    // Two threads hold bytes back.
+    let (outcome, blur, peak) = run("");
+    let is_bound = |message: &str| message.starts_with("high-water marks may be off by up to 128 KiB");
+    assert!(matches!(outcome.messages()[..], [only] if is_bound(only)), "{outcome:?}");
+    assert!(outcome.stderr.contains("help: CALICORE_SYSALLOC_EXACT=true"), "{outcome:?}");
+    assert!(blur == 131_072.0 && (peak - 200_000.0).abs() <= blur, "{blur}, {peak}");
+
+    let (outcome, blur, peak) = run("CALICORE_SYSALLOC_EXACT=true");
+    assert_eq!((&*outcome.stderr, blur, peak), ("", 0.0, 200_000.0));
+}
+
+#[test]
 fn fortran_s_arrays_count() {
     if !has_program("gfortran") {
         return;
