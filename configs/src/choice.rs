@@ -163,7 +163,9 @@ impl<'a> Choice<'a> {
 
     /// The recipe's query `name`, what each option adds at `level`, and the query `name-end`. It is valid.
     pub fn query(&self, name: &str, level: &str) -> Result<String, ConfigError> {
-        let values = self.values();
+        let mut values = self.values();
+        let outside = self.enabled.iter().flat_map(|option| &option.outside);
+        values.insert("outside".to_owned(), outside.flat_map(|name| [",", name]).collect());
         let template = |name: &str| {
             let template = self.recipe.queries.get(name).map_or("", String::as_str);
             expand(template, |name| values.get(name).cloned().unwrap_or_default())

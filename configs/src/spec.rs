@@ -81,6 +81,8 @@ pub struct OptionSpec {
     pub config: Map,
     /// Clauses of CalQL by level, with `{}` for the value, or once for each member of a list.
     pub query: Map,
+    /// Attributes that earn a record outside all regions its place in a report. Queries get them as `{outside}`.
+    pub outside: Vec<String>,
     /// What calicore would need for it.
     pub lacks: Option<String>,
     #[serde(skip)]

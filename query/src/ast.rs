@@ -311,4 +311,10 @@ impl Query {
         self.group_by.as_ref().is_some_and(|group_by| group_by.merge_callers)
             || matches!(&self.format, Format::Tree(tree) if tree.merge_callers)
     }
+
+    /// Whether `region` is outermost, and called what the tree calls the records outside all regions. It joins them.
+    pub(crate) fn names_no_path(&self, region: &calicore_profile::Node) -> bool {
+        let Format::Tree(Tree { no_path: Some(label), .. }) = &self.format else { return false };
+        region.parent.is_none() && region.value.as_str() == Some(label)
+    }
 }

@@ -29,6 +29,7 @@ import { points } from "./topdown.js";
  * @property {import("./topdown.js").Category[]} categories
  * @property {Record<number, Shift>} regionShifts By node.
  * @property {Record<number, Shift>} functionShifts By name.
+ * @property {import("./resources.js").Resource<Changes>[]} resources
  */
 
 /** Relative changes from which a colour gets stronger. */
@@ -93,12 +94,11 @@ export function changeFacts(change, unit) {
 /**
  * The columns of a table of changes. The third is the difference.
  * @param {(row: number) => Change} changeOf
- * @param {Unit} unit
+ * @param {(value: number, row: number) => string} write
  * @param {string} meaning
  * @returns {Column[]}
  */
-export function changeColumns(changeOf, unit, meaning) {
-  const write = (/** @type {number} */ value) => quantity(value, unit);
+export function changeColumns(changeOf, write, meaning) {
   return [
     numberColumn("A", meaning, (row) => changeOf(row).before, write),
     numberColumn("B", meaning, (row) => changeOf(row).after, write),
@@ -106,7 +106,7 @@ export function changeColumns(changeOf, unit, meaning) {
       title: "Change",
       kind: "number",
       meaning: "B less A. Sorts by size.",
-      cell: (row) => signed(changeOf(row).difference, write),
+      cell: (row) => signed(changeOf(row).difference, (size) => write(size, row)),
       key: (row) => Math.abs(changeOf(row).difference),
     },
     {
@@ -120,7 +120,7 @@ export function changeColumns(changeOf, unit, meaning) {
       "Noise",
       "How large a change chance explains.",
       (row) => changeOf(row).margin ?? -1,
-      (margin) => element("span.quiet", {}, margin < 0 ? ABSENT : `±${write(margin)}`),
+      (margin, row) => element("span.quiet", {}, margin < 0 ? ABSENT : `±${write(margin, row)}`),
     ),
   ];
 }

@@ -6,6 +6,7 @@ import { button, choice, element, fill, missing, panel } from "./dom.js";
 import { Flame, legendEntry } from "./flame.js";
 import { nameElement } from "./names.js";
 import { counted, noun, quantity, signed } from "./numbers.js";
+import { figureIndices, resourceSection, resourceText } from "./resources.js";
 import { mount, start, tiles, trail, warnings } from "./shell.js";
 import { Table } from "./table.js";
 import { Topdown } from "./topdown.js";
@@ -22,6 +23,8 @@ class Comparison {
     this.data = data;
     this.tree = new Tree(data.tree);
     this.topdown = new Topdown(data.categories);
+    /** Otherwise only resources are compared. */
+    this.hasTimes = data.nodeTotal.before[0] > 0;
     this.rowOfName = new Map(data.functions.map((name, row) => [name, row]));
     /** What is selected: a node, or else a row of the functions. */
     this.node = 0;
@@ -136,7 +139,7 @@ function comparisonOverview(comparison) {
     ".answer",
     { id: "verdict" },
     element("h2", {}, "Verdict"),
-    element("p.lead", {}, ...lead),
+    element("p.lead", {}, ...(comparison.hasTimes ? lead : ["No time was recorded."])),
     moved !== null &&
       element("p", {}, `The top-down category that moved: ${movedText(topdown, data.regionShifts[0])}.`),
     element("p.quiet", {}, data.noise),
@@ -148,7 +151,7 @@ function comparisonOverview(comparison) {
       "header",
       {},
       element("div", {}, element("h1", {}, a, " → ", b), element("ul.about.sides", {}, ...about)),
-      totals,
+      comparison.hasTimes && totals,
     ),
     warnings(data.warnings),
     element(
@@ -237,7 +240,11 @@ function changedRegionsView(comparison) {
         cell: (node) => nameElement(name(node), true),
         key: name,
       },
-      ...changeColumns((node) => changeAt(data.nodeTotal, node), data.unit, "With the regions within."),
+      ...changeColumns(
+        (node) => changeAt(data.nodeTotal, node),
+        (value) => quantity(value, data.unit),
+        "With the regions within.",
+      ),
       ...movedColumns(comparison, data.regionShifts, (node) => node),
     ],
     sorted: 3,
@@ -246,12 +253,68 @@ function changedRegionsView(comparison) {
     select: (node) => comparison.focus(node),
   });
   for (let node = 1; node < tree.size; node++) if (tree.isRegion(node)) table.open.add(node);
-  fill(view.body, [table.root]);
+  fill(view.body, [
+    comparison.hasTimes && table.root,
+    data.resources.length > 0 && changedResources(comparison),
+  ]);
   table.show(children(0));
   comparison.watchers.push((isSearch) =>
     isSearch ? table.show(table.tops) : table.mark(tree.regionOf(comparison.node) || -1),
   );
   return view;
+}
+
+/**
+ * Each resource of the whole run, and beneath it its regions. A row's number stands for a resource and a node.
+ * @param {Comparison} comparison
+ */
+function changedResources(comparison) {
+  const { data, tree } = comparison;
+  const indices = data.resources.map(figureIndices);
+  const kindOf = (/** @type {number} */ row) => Math.floor(row / tree.size);
+  const nodeOf = (/** @type {number} */ row) => row % tree.size;
+  const resourceOf = (/** @type {number} */ row) => data.resources[kindOf(row)];
+  const changeOf = (/** @type {number} */ row) =>
+    changeAt(resourceOf(row).figures, indices[kindOf(row)].get(nodeOf(row)) ?? 0);
+  /** @param {number} row */
+  const label = (row) =>
+    nodeOf(row) > 0
+      ? nameElement(comparison.nameOf(nodeOf(row)), true)
+      : element("strong", { title: resourceOf(row).meaning }, resourceOf(row).title);
+  const table = new Table({
+    id: "resource",
+    title: "Resources",
+    columns: [
+      {
+        title: "Resource",
+        kind: "label",
+        meaning: "A figure of the whole run, and beneath it of its regions.",
+        cell: label,
+        key: (row) => -row,
+      },
+      ...changeColumns(
+        changeOf,
+        (value, row) => resourceText(value, resourceOf(row)),
+        "With the regions within.",
+      ),
+    ],
+    sorted: 0,
+    children: (row) =>
+      tree
+        .children(nodeOf(row))
+        .filter((child) => indices[kindOf(row)].has(child))
+        .map((child) => row - nodeOf(row) + child),
+    select: (row) => {
+      comparison.focus(nodeOf(row));
+      table.mark(row);
+    },
+  });
+  data.resources.forEach(({ nodes }, kind) => {
+    for (const node of nodes) if (node > 0) table.open.add(kind * tree.size + node);
+  });
+  table.show(data.resources.map((_, kind) => kind * tree.size));
+  comparison.watchers.push(() => nodeOf(table.current) !== comparison.node && table.mark(-1));
+  return resourceSection(table.root);
 }
 
 /** @param {Comparison} comparison */
@@ -270,7 +333,11 @@ function changedFunctionsView(comparison) {
         cell: (row) => nameElement(name(row)),
         key: name,
       },
-      ...changeColumns((row) => changeAt(data.functionOwn, row), data.unit, "Of the function itself."),
+      ...changeColumns(
+        (row) => changeAt(data.functionOwn, row),
+        (value) => quantity(value, data.unit),
+        "Of the function itself.",
+      ),
       ...movedColumns(comparison, data.functionShifts, (row) => data.functions[row]),
     ],
     sorted: 3,
@@ -307,8 +374,8 @@ function changeInspector(comparison, reset) {
     fill(body, [
       element("p.subject", { "aria-live": "polite" }, element("bdi", {}, name)),
       trail(tree, tree.path(tree.parents[node]), (step) => comparison.focus(step)),
-      changeFacts(changeAt(total, index), data.unit),
-      ...(node > 0 || row >= 0
+      comparison.hasTimes && changeFacts(changeAt(total, index), data.unit),
+      ...(comparison.hasTimes && (node > 0 || row >= 0)
         ? [element("h3", {}, "Self"), changeFacts(changeAt(own, index), data.unit)]
         : []),
       ...(shift ? shiftDetails(topdown, shift) : []),

@@ -47,6 +47,7 @@ import { Tree } from "./tree.js";
  * @property {Record<number, import("./topdown.js").Slots>} regionSlots By node.
  * @property {Record<number, import("./topdown.js").Slots>} functionSlots By name.
  * @property {Record<number, number>} estimates By name, the CPU time of functions that only top-down sampled.
+ * @property {import("./resources.js").Resource<number[]>[]} resources
  */
 
 /** What stays the same while the page is open. */

@@ -3,6 +3,7 @@
 import { fill, missing, panel } from "./dom.js";
 import { nameElement } from "./names.js";
 import { ABSENT, duration, grouped, noun, share } from "./numbers.js";
+import { figureIndices, resourceSection, resourceText } from "./resources.js";
 import { Table, gauge, numberColumn } from "./table.js";
 
 /** @import { Selected } from "./selection.js" */
@@ -14,10 +15,11 @@ const OPEN_SHARE = 0.02;
 export function regionsView(selected) {
   const { tree, data, topdown, hasRegions } = selected.run;
   const view = panel("regions", "Regions");
+  const resources = data.resources.length > 0 && resourcesTable(selected);
   if (!hasRegions) {
     const hint =
       "No region was open. `CALI_MARK_BEGIN` marks one in the code, and `profile.mpi` makes one of each MPI call.";
-    fill(view.body, [missing(hint)]);
+    fill(view.body, [missing(hint), resources]);
     return view;
   }
   const { values, waiting, timed } = selected.sums;
@@ -49,7 +51,11 @@ export function regionsView(selected) {
       table.open.add(node);
   }
   const hint = "`topdown-report` records the top-down categories of regions.";
-  fill(view.body, [table.root, hasSlots ? topdown.legendOf(table, data.regionSlots) : missing(hint)]);
+  fill(view.body, [
+    table.root,
+    hasSlots ? topdown.legendOf(table, data.regionSlots) : missing(hint),
+    resources,
+  ]);
   table.show(children(0));
 
   selected.watchers.push((aspect) => {
@@ -63,6 +69,50 @@ export function regionsView(selected) {
     view.scope.textContent = selected.place?.title ?? "";
   });
   return view;
+}
+
+/**
+ * The whole run and its regions, with a column for each resource.
+ * @param {Selected} selected
+ */
+function resourcesTable(selected) {
+  const { tree, data } = selected.run;
+  const name = (/** @type {number} */ node) => tree.name(tree.labels[node]) || "Whole run";
+  const nodes = new Set(data.resources.flatMap((resource) => resource.nodes));
+  const columns = data.resources.map((resource) => {
+    const indices = figureIndices(resource);
+    return numberColumn(
+      resource.title,
+      resource.meaning,
+      (node) => resource.figures[indices.get(node) ?? -1] ?? -1,
+      (value) => (value < 0 ? ABSENT : resourceText(value, resource)),
+    );
+  });
+  const table = new Table({
+    id: "resource",
+    title: "Resources",
+    columns: [
+      {
+        title: "Region",
+        kind: "label",
+        meaning: "A region that has any of these figures.",
+        cell: (node) => nameElement(name(node), true),
+        key: name,
+      },
+      ...columns,
+    ],
+    sorted: 1,
+    children: (node) => tree.children(node).filter((child) => nodes.has(child)),
+    classes: (node) => (selected.matches?.[tree.labels[node] >> 1] ? "match" : ""),
+    select: (node) => selected.focus(node),
+  });
+  table.open = new Set(nodes);
+  table.show([0]);
+  selected.watchers.push((aspect) => {
+    if (aspect === "search") table.show(table.tops);
+    table.mark(selected.region() || -1);
+  });
+  return resourceSection(table.root);
 }
 
 /**

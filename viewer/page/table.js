@@ -210,9 +210,9 @@ export function gauge(text, fraction) {
  * @param {string} title
  * @param {string} meaning
  * @param {(row: number) => number} key
- * @param {(value: number) => Child} write
+ * @param {(value: number, row: number) => Child} write
  * @returns {Column}
  */
 export function numberColumn(title, meaning, key, write) {
-  return { title, kind: "number", meaning, key, cell: (row) => write(key(row)) };
+  return { title, kind: "number", meaning, key, cell: (row) => write(key(row), row) };
 }

@@ -166,7 +166,9 @@ impl<'q> Aggregator<'q> {
 
     pub fn absorb(&mut self, context: &mut Context, batch: Batch) {
         for (key, later) in batch.groups {
-            later.join(&mut self.groups, self.keys.canonical(context, key), &self.folds);
+            let mut key = self.keys.canonical(context, key);
+            key.chains.path.take_if(|path| self.query.names_no_path(context.node(*path)));
+            later.join(&mut self.groups, key, &self.folds);
         }
     }
 

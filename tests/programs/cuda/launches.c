@@ -108,6 +108,13 @@ static void idle(void) { IN("setup", gpu_create_stream()); }
 
 static void bare(void) { gpu_launch("norm", 5 * MS), gpu_launch_by_driver("gemm", 2 * MS), gpu_synchronize(0); }
 
+static void outside(void) {
+    cali_init();
+    gpu_launch("norm", 5 * MS);
+    IN("main", gpu_launch("norm", 1 * MS));
+    gpu_copy("HtoD", 1000, 2 * MS), gpu_drop(3), gpu_synchronize(0);
+}
+
 static void series(void) {
     CALI_MARK_LOOP_BEGIN(loop, "steps");
     for (int step = 0; step < 4; step++) {
@@ -123,6 +130,7 @@ static void ranks(void) {
     int rank;
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    gpu_launch_by_driver("gemm", (1 + 4 * rank) * MS);
     IN("main", IN("step", gpu_launch(AXPY, (10 + 20 * rank) * MS)), gpu_copy("HtoD", 1000000 << rank, 2 * MS),
        gpu_drop(5 * rank), gpu_synchronize((1 + 9 * rank) * MS));
     MPI_Finalize();
@@ -142,6 +150,7 @@ int main(int argc, char **argv) {
     SCENE(fail);
     SCENE(idle);
     SCENE(bare);
+    SCENE(outside);
     SCENE(series);
 #ifdef WITH_MPI
     SCENE(ranks);

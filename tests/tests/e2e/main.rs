@@ -26,6 +26,7 @@ mod mpi_reports;
 mod mpi_samples;
 mod openmp;
 mod other_kernels;
+mod outside;
 mod page;
 mod python;
 mod readers;

@@ -7,6 +7,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { after, afterEach, test } from "node:test";
 import { openBrowser } from "./browser.js";
+import { Cali } from "./cali.js";
 import { Samples, largeNode, manyStacks } from "./synthetic.js";
 
 const { browser, page, faults, visit } = await openBrowser();
@@ -238,6 +239,38 @@ test("a comparison marks what changed and what is noise", async () => {
   await page.getByText("Widths of A").click();
   await frame("dropped").click();
   assert.equal(await text("#functions [aria-selected] .name"), "dropped");
+});
+
+test("both pages have the resources of regions", async () => {
+  for (const [side, factor] of Object.entries({ a: 1, b: 3 })) {
+    const file = new Cali();
+    /** @type {(regions: string[], rank: number, bytes: number, peak: number) => void} */
+    const add = (regions, rank, bytes, peak) =>
+      file.record({
+        regions,
+        values: { "mpi.rank": rank, "time.duration": 1, "sum#ibw.bytes": bytes, "max#mhwm": peak },
+      });
+    add(["main"], 0, 500, 2);
+    for (const rank of [0, 1]) add(["main", "dump"], rank, 1000 * factor, 4 + rank);
+    file.save(`io-${side}.cali`, { "cali.channel": "runtime-profile" });
+  }
+  calicore("report", "io-a.cali", "-o", "io.html");
+  await open("io.html");
+  assert.deepEqual((await rows("resources")).map(Object.values), [
+    ["Whole run", "2.5 kB", "5 MB"],
+    ["main", "2.5 kB", "5 MB"],
+    ["dump", "2 kB", "5 MB"],
+  ]);
+  await page.locator("#resources").getByText("dump").click();
+  assert.equal(await subject(), "dump");
+
+  calicore("diff", "io-a.cali", "io-b.cali", "-o", "io-diff.html");
+  await open("io-diff.html");
+  await page.locator("#resources .twisty").first().click();
+  assert.deepEqual(
+    (await rows("resources")).map((row) => `${row.Resource} ${row.Change}`),
+    ["Bytes written +4 kB", "main +4 kB", "dump +4 kB", "Mem HWM 0 B"],
+  );
 });
 
 test("large data is deflated, and a page that is cut short says so", async () => {

@@ -1,12 +1,12 @@
 //! Puts all runs into one tree, and compares them row by row.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use calicore_topdown::Metric;
 
 use super::noise::{self, FALSE_ALARMS, Runs};
 use super::{Change, Changes, Shift, Sides};
-use crate::digest::{Amount, Digest, Kind, Name, NodeIndex, ROOT, Topdown, Tree};
+use crate::digest::{Amount, Digest, Kind, Name, NodeIndex, RESOURCES, ROOT, Resource, Topdown, Tree};
 
 /// A run, and where its names and nodes are in the common tree.
 struct Run<'a> {
@@ -120,6 +120,29 @@ impl<'a> Aligned<'a> {
                 .map(|(&it, &topdown)| (run.nodes[it as usize], topdown))
                 .collect()
         }))
+    }
+
+    /// Each figure is tested by itself.
+    pub fn resources(&self) -> Vec<(&'static Resource, BTreeMap<NodeIndex, Change>)> {
+        let compare = |(index, resource): (usize, &'static Resource)| {
+            let runs: Runs<BTreeMap<NodeIndex, f64>> = self.each(|run| {
+                run.digest.resources[index]
+                    .iter()
+                    .map(|(&it, &value)| (run.nodes[it as usize], value))
+                    .collect()
+            });
+            let change = |node| {
+                let value = |run: &BTreeMap<_, _>| {
+                    run.get(&node).copied().or(resource.starts_at_zero().then_some(0.0))
+                };
+                let side = |side: usize| runs[side].iter().map(value).collect::<Option<Vec<_>>>();
+                Some((node, noise::compare(&[side(0)?, side(1)?], FALSE_ALARMS, None)))
+            };
+            let nodes: BTreeSet<_> = runs.iter().flatten().flat_map(BTreeMap::keys).copied().collect();
+            let is_in_all = runs.iter().flatten().all(|run| run.contains_key(&ROOT));
+            is_in_all.then(|| (resource, nodes.into_iter().filter_map(change).collect()))
+        };
+        RESOURCES.iter().enumerate().filter_map(compare).collect()
     }
 
     pub fn function_topdown(&self) -> BTreeMap<Name, Shift> {

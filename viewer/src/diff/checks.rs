@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::Sides;
-use crate::digest::{Digest, Unit};
+use super::resources::written;
+use crate::digest::{Digest, RESOURCES, ROOT, Unit};
 use crate::text::{counted, grouped, seconds};
 
 /// A run that lost more than this share of its records has numbers that are too low.
@@ -29,8 +30,10 @@ pub fn unit(sides: &Sides<'_>) -> Result<Unit, String> {
     }
     let (runs, is_repeated) = (named(sides), sides.iter().any(|(_, runs)| runs.len() > 1));
     let (first_name, first) = &runs[0];
+    // A program without regions has its bytes and blocks, and no time.
+    let is_untimed = runs.iter().all(|(_, run)| run.total().value <= 0.0 && run.has_resources());
     for (name, run) in &runs {
-        if run.total().value <= 0.0 {
+        if run.total().value <= 0.0 && !is_untimed {
             return Err(format!(
                 "{name} has no samples and no region times\n\
                  help: record with sample-profile or runtime-profile; a sampled run must last long enough for a sample"
@@ -122,6 +125,21 @@ fn unseen(sides: &Sides<'_>) -> Vec<(String, bool)> {
     unsampled.into_iter().chain(waiting).collect()
 }
 
+/// Names the resources that only some runs have. A file does not tell none from not measured.
+fn lacking_resources(runs: &[(String, &Digest)]) -> Option<String> {
+    let lacking = RESOURCES.iter().enumerate().filter_map(|(index, resource)| {
+        let whole = |run: &Digest| run.resources[index].get(&ROOT).copied();
+        runs.iter().find(|(_, run)| whole(run).is_none())?;
+        let (name, value) = runs.iter().find_map(|(name, run)| Some((name, whole(run)?)))?;
+        Some(format!("{} ({} in {name})", resource.title, written(resource, value)))
+    });
+    let lacking = lacking.reduce(|all, next| format!("{all}, {next}"))?;
+    Some(format!(
+        "what only some runs have is not compared: {lacking}\n\
+         help: record all with the same options; if they were, the others had none of it"
+    ))
+}
+
 /// What speaks against the comparison, each with whether it distorts the totals.
 pub fn doubts(sides: &Sides<'_>) -> Vec<(String, bool)> {
     let (runs, mut doubts) = (named(sides), Vec::new());
@@ -179,6 +197,16 @@ pub fn doubts(sides: &Sides<'_>) -> Vec<(String, bool)> {
             }
         }
     }
+    doubts.extend(lacking_resources(&runs).map(|warning| (warning, false)));
+    if runs.iter().all(|(_, run)| run.total().value <= 0.0) {
+        let help = "annotate the program, or add sample-profile to the config";
+        doubts.push((
+            format!(
+                "the runs have no samples and no region times, so only resources are compared\nhelp: {help}"
+            ),
+            true,
+        ));
+    }
     if runs[0].1.unit == Unit::SampledSeconds {
         doubts.extend(unseen(sides));
     }
@@ -203,6 +231,8 @@ pub fn describe(runs: &[Digest]) -> String {
                 .is_sampled()
                 .then(|| format!("{samples} samples of {}", summary.methods.join(" and "))),
         );
+    } else if first.total().value <= 0.0 {
+        facts.push("no times".to_owned());
     } else {
         facts.push(measure(first));
     }

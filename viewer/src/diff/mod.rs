@@ -3,6 +3,7 @@
 mod align;
 mod checks;
 mod noise;
+mod resources;
 mod text;
 
 use std::collections::BTreeMap;
@@ -10,7 +11,7 @@ use std::collections::BTreeMap;
 use calicore_topdown::Metric;
 
 use self::align::Aligned;
-use crate::digest::{Digest, Kind, Name, NodeIndex, Tree, Unit};
+use crate::digest::{Digest, Kind, Name, NodeIndex, Resource, Tree, Unit};
 
 /// The label and the runs of A, then of B.
 pub type Sides<'a> = [(&'a str, &'a [Digest]); 2];
@@ -148,6 +149,8 @@ pub struct Diff {
     pub region_topdown: BTreeMap<NodeIndex, Shift>,
     /// Of functions.
     pub function_topdown: BTreeMap<Name, Shift>,
+    /// The resources that every run has, by region with those beneath it. Each has the root.
+    pub resources: Vec<(&'static Resource, BTreeMap<NodeIndex, Change>)>,
     /// Why the sides may not be comparable: each a cause, then a line of help.
     pub warnings: Vec<String>,
     /// False if one of the warnings is about something that distorts the totals.
@@ -177,6 +180,7 @@ impl Diff {
             functions: aligned.functions(),
             region_topdown: aligned.region_topdown(),
             function_topdown: aligned.function_topdown(),
+            resources: aligned.resources(),
             tree: aligned.tree,
             is_comparable: doubts.iter().all(|(_, distorts)| !distorts),
             mixes_callpaths: [true, false]

@@ -12,7 +12,7 @@ const NAME_WIDTH: usize = 60;
 const DEEPEST_INDENT: usize = 20;
 
 impl Diff {
-    /// The runs, then a table of regions and one of functions.
+    /// The runs, then tables of regions, functions and resources.
     ///
     /// Rows that changed by under `threshold` percent of the larger run are left out, unless top-down moved in them.
     pub fn text(&self, threshold: f64) -> Vec<u8> {
@@ -27,15 +27,21 @@ impl Diff {
                 || is_large && shift.is_some_and(|shift| shift.moved().is_some())
         };
 
-        let (regions, mut hidden) =
-            self.regions(|node| matters(&self.nodes[node as usize], self.region_topdown.get(&node), true));
+        let (regions, mut hidden) = self.regions(
+            |node| matters(&self.nodes[node as usize], self.region_topdown.get(&node), true),
+            |node| self.nodes[node as usize].total.difference().abs(),
+        );
         let rows = regions.into_iter().map(|(node, depth)| {
             let name = if node == ROOT { "(whole run)" } else { self.tree.text(self.tree.node(node).name) };
             let Changes { own, total } = self.nodes[node as usize];
-            let name = "  ".repeat(depth.min(DEEPEST_INDENT)) + &shorten(name);
-            self.row(name, total, (node != ROOT).then_some(own), self.region_topdown.get(&node))
+            self.row(
+                shorten(name, depth),
+                total,
+                (node != ROOT).then_some(own),
+                self.region_topdown.get(&node),
+            )
         });
-        let regions = self.table("Region, total", "Self change", rows.collect());
+        let regions = table("Region, total", "Self change", rows.filter(|_| self.has_times()).collect());
 
         let shown = self
             .functions
@@ -44,7 +50,7 @@ impl Diff {
         let mut rows: Vec<_> = shown
             .map(|(name, it)| {
                 self.row(
-                    shorten(self.tree.text(*name)),
+                    shorten(self.tree.text(*name), 0),
                     it.own,
                     Some(it.total),
                     self.function_topdown.get(name),
@@ -59,10 +65,12 @@ impl Diff {
             .filter(|(_, shift)| self.functions.is_empty() && shift.moved().is_some())
         {
             let mut row: [String; 8] = Default::default();
-            (row[0], row[7]) = (shorten(self.tree.text(*name)), describe(shift));
+            (row[0], row[7]) = (shorten(self.tree.text(*name), 0), describe(shift));
             rows.push(row);
         }
-        let functions = self.table("Function, self", "Total change", rows);
+        let functions = table("Function, self", "Total change", rows);
+        let (resources, unchanged) = self.resource_table(threshold);
+        hidden += unchanged;
 
         let mut foot = String::new();
         if hidden > 0 {
@@ -73,7 +81,11 @@ impl Diff {
             foot += "~ marks a change within the noise. ";
         }
         foot += &format!("{}\n", self.explain_noise());
-        join_sections([self.head(), regions, functions, foot].map(String::into_bytes))
+        join_sections([self.head(), regions, functions, resources, foot].map(String::into_bytes))
+    }
+
+    fn has_times(&self) -> bool {
+        self.nodes[ROOT as usize].total.before > 0.0
     }
 
     fn head(&self) -> String {
@@ -83,7 +95,9 @@ impl Diff {
             lines.push(format!("{letter}: {} ({runs}{})", side.label, side.description));
         }
         let title = if self.unit == Unit::SampledSeconds { "CPU time (sec)" } else { self.unit.title() };
-        lines.push(format!("{title}: {}", self.sentence(self.nodes[ROOT as usize].total)));
+        lines.extend(
+            self.has_times().then(|| format!("{title}: {}", self.sentence(self.nodes[ROOT as usize].total))),
+        );
         let notes = self
             .warnings
             .iter()
@@ -109,7 +123,11 @@ impl Diff {
     }
 
     /// The regions that matter and those around them, with their depths and the largest change first; and how many others there are.
-    fn regions(&self, matters: impl Fn(NodeIndex) -> bool) -> (Vec<(NodeIndex, usize)>, usize) {
+    pub(super) fn regions(
+        &self,
+        matters: impl Fn(NodeIndex) -> bool,
+        size: impl Fn(NodeIndex) -> f64,
+    ) -> (Vec<(NodeIndex, usize)>, usize) {
         let (mut children, mut hidden) = (vec![Vec::new(); self.nodes.len()], 0);
         for node in
             (1..self.nodes.len() as NodeIndex).rev().filter(|&node| self.tree.node(node).kind == Kind::Region)
@@ -119,11 +137,10 @@ impl Diff {
                 false => hidden += 1,
             }
         }
-        let size = |node: &NodeIndex| self.nodes[*node as usize].total.difference().abs();
         let (mut rows, mut next) = (Vec::new(), vec![(ROOT, 0)]);
         while let Some((node, depth)) = next.pop() {
             rows.push((node, depth));
-            children[node as usize].sort_by(|a, b| size(a).total_cmp(&size(b)));
+            children[node as usize].sort_by(|&a, &b| size(a).total_cmp(&size(b)));
             next.extend(children[node as usize].iter().map(|&child| (child, depth + 1)));
         }
         (rows, hidden)
@@ -160,20 +177,17 @@ impl Diff {
         let decimals = if self.unit.is_sampled() && !self.unit.is_seconds() { 0 } else { decimals };
         if is_signed { format!("{value:+.decimals$}") } else { format!("{value:.decimals$}") }
     }
+}
 
-    /// Without its empty columns. Nothing if there is no row.
-    fn table(&self, first: &str, other: &str, rows: Vec<[String; 8]>) -> String {
-        let titles =
-            [first, "A", "B", "Change  ", "%", "Noise", &format!("{other}  "), "Top-down (% of slots)"]
-                .map(str::to_owned);
-        let columns = Vec::from_iter(
-            (0..titles.len()).filter(|&column| rows.iter().any(|row| !row[column].is_empty())),
-        );
-        let cells = |row: &[String; 8]| columns.iter().map(|&column| row[column].clone()).collect();
-        let lines =
-            Vec::from_iter([&titles].into_iter().filter(|_| !rows.is_empty()).chain(&rows).map(cells));
-        aligned(&lines, columns.partition_point(|&column| column < 7))
-    }
+/// A table without its empty columns. Nothing if there is no row.
+pub(super) fn table(first: &str, other: &str, rows: Vec<[String; 8]>) -> String {
+    let titles = [first, "A", "B", "Change  ", "%", "Noise", &format!("{other}  "), "Top-down (% of slots)"]
+        .map(str::to_owned);
+    let columns =
+        Vec::from_iter((0..titles.len()).filter(|&column| rows.iter().any(|row| !row[column].is_empty())));
+    let cells = |row: &[String; 8]| columns.iter().map(|&column| row[column].clone()).collect();
+    let lines = Vec::from_iter([&titles].into_iter().filter(|_| !rows.is_empty()).chain(&rows).map(cells));
+    aligned(&lines, columns.partition_point(|&column| column < 7))
 }
 
 fn describe(shift: &Shift) -> String {
@@ -183,7 +197,7 @@ fn describe(shift: &Shift) -> String {
     shift.moved().map(words).unwrap_or_default()
 }
 
-/// Keeps both ends of a long name.
-fn shorten(name: &str) -> String {
-    keep_ends(&printable(name), NAME_WIDTH, "..").into_owned()
+/// Indents a name, and keeps both ends of a long one.
+pub(super) fn shorten(name: &str, depth: usize) -> String {
+    "  ".repeat(depth.min(DEEPEST_INDENT)) + &keep_ends(&printable(name), NAME_WIDTH, "..")
 }

@@ -77,7 +77,8 @@ fn time(context: &Profile) -> Option<Time> {
     let candidates = context.attributes().filter(|(_, attribute)| is_metric(attribute));
     let times = candidates.filter_map(|(attr, attribute)| {
         let is_inclusive = is_inclusive_time(&attribute.name);
-        let is_own = is_own_time(&attribute.name) && !attribute.name.ends_with("scount");
+        let is_own = is_own_time(&attribute.name) && !attribute.name.ends_with("scount")
+            || &*attribute.name == "scale#sum#cupti.host.duration";
         let factor = nanoseconds_in(context, attribute).map(|factor| factor / 1e9).or(is_spot.then_some(1.0));
         let time = Time { column: (attr, factor.unwrap_or(1.0)), is_seconds: factor.is_some(), is_inclusive };
         // Spot's time series have their own columns, without the prefix of a sum over ranks.

@@ -6,6 +6,8 @@ mod columns;
 mod functions;
 mod part;
 mod place;
+mod readings;
+mod resources;
 mod run;
 mod topdown;
 mod tree;
@@ -17,6 +19,7 @@ use calicore_profile::Profile;
 use calicore_topdown::Metric;
 
 pub(crate) use self::columns::{nanoseconds_in, own_rank};
+pub use self::resources::{RESOURCES, Resource, Scale};
 pub use self::tree::{Kind, Name, Node, NodeIndex, ROOT, Tree};
 use crate::Summary;
 
@@ -177,6 +180,8 @@ pub struct Digest {
     pub function_topdown: BTreeMap<Name, Topdown>,
     /// The CPU seconds of the functions that top-down sampled. They are not part of any total.
     pub estimates: BTreeMap<Name, f64>,
+    /// For each of [`RESOURCES`]: its figure in each region that has one, together with those beneath it.
+    pub resources: [BTreeMap<NodeIndex, f64>; RESOURCES.len()],
     /// Of all processes that calicore sampled.
     pub summary: Option<Summary>,
     /// How many ranks the run had, if its files say so.
@@ -211,6 +216,11 @@ impl Digest {
         let merged = self.summary.as_ref().map_or(0, |summary| summary.ranks as usize);
         let (found, all) = (self.rank_files.len().max(merged), self.ranks?);
         (1..all as usize).contains(&found).then_some((found, all))
+    }
+
+    /// Whether it has any I/O, memory, GPU or OpenMP figure.
+    pub fn has_resources(&self) -> bool {
+        self.resources.iter().any(|figures| !figures.is_empty())
     }
 
     /// The sum of all rows.

@@ -5,6 +5,8 @@ use foldhash::HashMap;
 
 use super::columns::{Columns, Scaled, TOPDOWN_COUNTS, own_rank};
 use super::place::Placer;
+use super::readings::Reader;
+use super::resources::{RESOURCES, Running};
 use super::topdown::Sums;
 use super::{Amount, Name, NodeIndex, Row, Site, Tree, Unit};
 use crate::Summary;
@@ -50,6 +52,8 @@ pub struct Part<'a> {
     pub region_topdown: Vec<(NodeIndex, Sums)>,
     pub function_topdown: Vec<(Name, Sums)>,
     pub estimates: Vec<(Name, f64)>,
+    /// For each of [`RESOURCES`], without the regions beneath.
+    pub resources: [Running; RESOURCES.len()],
     pub has_callpaths: bool,
     pub has_waiting: bool,
     pub has_old_topdown: bool,
@@ -106,6 +110,19 @@ impl<'a> Part<'a> {
             _ => (Unit::Samples, None, 1.0),
         };
 
+        let mut resources: [Running; RESOURCES.len()] = Default::default();
+        if let Some(reader) = Reader::new(profile) {
+            for (record, placed) in records() {
+                let readings =
+                    reader.read(profile, record, |attr, factor| number(record, Some((attr, factor))));
+                for (resource, running) in RESOURCES.iter().zip(&mut resources) {
+                    if let Some(more) = resource.read(&readings) {
+                        resource.add(running, placed.site.node, more);
+                    }
+                }
+            }
+        }
+
         for (record, placed) in records() {
             let (site, time) = (placed.site, number(record, time_column));
             let slots = number(record, plain(columns.slots));
@@ -149,6 +166,7 @@ impl<'a> Part<'a> {
             region_topdown,
             function_topdown,
             estimates,
+            resources,
             has_callpaths: placer.has_callpaths,
             has_waiting: summary.as_ref().map_or(columns.waiting.is_some(), |it| it.measured().waiting),
             has_old_topdown: columns.has_old_topdown,

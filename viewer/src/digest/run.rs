@@ -7,6 +7,7 @@ use calicore_topdown::Metric;
 use foldhash::HashSet;
 
 use super::part::{Part, Rows};
+use super::resources::{RESOURCES, Running};
 use super::topdown::Sums;
 use super::{Amount, Digest, Row, Tree, Unit};
 use crate::Summary;
@@ -42,6 +43,7 @@ pub fn digest(profiles: &[Profile]) -> Digest {
     digest.has_waiting = sampled.iter().any(|(part, _)| part.has_waiting);
     count_processes(&mut digest, &main);
     add_topdown(&mut digest, &parts);
+    add_resources(&mut digest, &parts);
     warn(&mut digest, &parts, &main);
     digest
 }
@@ -154,6 +156,22 @@ fn add_topdown(digest: &mut Digest, parts: &[Part<'_>]) {
     }
     digest.function_topdown =
         functions.into_iter().filter_map(|(name, sums)| Some((name, sums.mean()?))).collect();
+}
+
+fn add_resources(digest: &mut Digest, parts: &[Part<'_>]) {
+    for (index, resource) in RESOURCES.iter().enumerate() {
+        let having = || parts.iter().filter(|part| !part.resources[index].is_empty());
+        let mut regions = Running::new();
+        for (part, _) in having().zip(unrepeated(having())).filter(|(_, is_new)| *is_new) {
+            part.resources[index].iter().for_each(|(&node, &more)| resource.add(&mut regions, node, more));
+        }
+        while let Some((node, running)) = regions.pop_last() {
+            digest.resources[index].extend(resource.value(running).map(|value| (node, value)));
+            if node != super::ROOT {
+                resource.add(&mut regions, digest.tree.node(node).parent, running);
+            }
+        }
+    }
 }
 
 fn warn(digest: &mut Digest, parts: &[Part<'_>], main: &[&Part<'_>]) {

@@ -5,6 +5,7 @@ use std::io::Write;
 
 use calicore_profile::{Profile, Properties};
 
+use super::gpu::{Stream, Work, streams};
 use super::timeline::{Shape, Span, Thread, threads};
 
 struct Writer {
@@ -16,12 +17,39 @@ struct Writer {
     overlaps: usize,
 }
 
-/// A process for each file and rank, with a track for each thread. Files without a trace are left out.
+enum Track<'a> {
+    Thread(&'a Thread<'a>),
+    Stream(Stream, &'a [Work]),
+}
+
+impl Track<'_> {
+    fn name(&self, number: usize) -> String {
+        match self {
+            Self::Thread(thread) if thread.is_main => "main thread".to_owned(),
+            Self::Thread(_) => format!("thread {number}"),
+            Self::Stream([_, device, stream], _) => {
+                let part = |word, id: &Option<u32>| id.map(|id| format!("{word} {id}")).unwrap_or_default();
+                format!("GPU{}{}", part("", device), part(" stream", stream))
+            }
+        }
+    }
+}
+
+/// A process for each file and rank, with a track for each thread and each stream of a GPU. Files without a trace are
+/// left out.
 pub fn chrome(profiles: &[Profile]) -> Result<Vec<u8>, String> {
-    let traces: Vec<_> = profiles.iter().map(|profile| (profile, threads(profile))).collect();
-    let mut processes = BTreeMap::<_, Vec<&Thread<'_>>>::new();
-    for (file, (_, threads)) in traces.iter().enumerate() {
-        threads.iter().for_each(|thread| processes.entry((thread.rank, file)).or_default().push(thread));
+    let traces: Vec<_> = profiles.iter().map(|it| (it, threads(it), streams(it, start_ns(it)))).collect();
+    let mut processes = BTreeMap::<_, Vec<Track<'_>>>::new();
+    for (file, (_, threads, streams)) in traces.iter().enumerate() {
+        threads.iter().for_each(|it| processes.entry((it.rank, file)).or_default().push(Track::Thread(it)));
+        // Work that was launched before MPI started has the rank of the threads.
+        let only_rank = threads
+            .first()
+            .and_then(|it| it.rank)
+            .filter(|&rank| threads.iter().all(|it| it.rank == Some(rank)));
+        for (&stream @ [rank, ..], work) in streams {
+            processes.entry((rank.or(only_rank), file)).or_default().push(Track::Stream(stream, work));
+        }
     }
     if processes.is_empty() {
         return Err("a timeline needs the time of every begin and end, and these files have none\n\
@@ -31,19 +59,21 @@ pub fn chrome(profiles: &[Profile]) -> Result<Vec<u8>, String> {
     let earliest_ns = processes.keys().filter_map(|&(_, file)| start_ns(traces[file].0)).min().unwrap_or(0);
     let text = b"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[".to_vec();
     let mut writer = Writer { text, shift_ns: 0, pid: 0, tid: 0, overlaps: 0 };
-    for (&(rank, file), threads) in &processes {
+    for (&(rank, file), tracks) in &processes {
         let profile = traces[file].0;
         writer.shift_ns = start_ns(profile).map_or(0, |start_ns| start_ns - earliest_ns);
         writer.pid += 1;
         let process = rank.map_or_else(|| format!("process {}", writer.pid), |rank| format!("rank {rank}"));
-        for (number, thread) in threads.iter().enumerate() {
+        for (number, track) in tracks.iter().enumerate() {
             writer.tid += 1;
             if number == 0 {
                 writer.label("process_name", &process);
             }
-            let name = if thread.is_main { "main thread".to_owned() } else { format!("thread {number}") };
-            writer.label("thread_name", &name);
-            writer.thread(profile, thread);
+            writer.label("thread_name", &track.name(number));
+            match track {
+                Track::Thread(thread) => writer.thread(profile, thread),
+                Track::Stream(_, work) => writer.stream(work),
+            }
         }
     }
     writer.text.pop();
@@ -81,8 +111,7 @@ impl Writer {
     }
 
     fn thread(&mut self, profile: &Profile, thread: &Thread<'_>) {
-        // The ends of the slices around the current one.
-        let mut ends: Vec<i64> = Vec::new();
+        let mut ends = Vec::new();
         for span @ &Span { attribute, value, start_ns, end_ns, shape } in &thread.spans {
             let is_region =
                 profile.find_attribute(attribute).is_some_and(|it| profile.attr(it).is(Properties::NESTED));
@@ -91,32 +120,55 @@ impl Writer {
                 (_, Some(name)) => format!("{name} iteration"),
                 _ => attribute.to_owned(),
             };
-            let shift_ns = self.shift_ns;
-            let at = |time_ns: i64| {
-                format!("\"cat\":{},\"ts\":{}", quoted(attribute), microseconds(time_ns + shift_ns))
-            };
-            let (start, args) = (at(start_ns), arguments(span, is_region));
+            let (start, args) = (self.at(attribute, start_ns), arguments(span, is_region));
             match shape {
                 Shape::Set if value.is_number() => self.event('C', &name, &format!("{start},{args}")),
                 Shape::Set | Shape::Unbegun => self.event('i', &name, &format!("{start},\"s\":\"t\",{args}")),
                 Shape::Closed | Shape::Open => {
-                    while ends.pop_if(|outer_ns| *outer_ns <= start_ns).is_some() {}
-                    if ends.last().is_none_or(|&outer_ns| end_ns <= outer_ns) {
-                        ends.push(end_ns);
-                        self.event(
-                            'X',
-                            &name,
-                            &format!("{start},\"dur\":{},{args}", microseconds((end_ns - start_ns).max(0))),
-                        );
-                    } else {
-                        // A thread's slices must nest. An asynchronous pair gets a track of its own.
-                        self.overlaps += 1;
-                        let id = format!("\"id2\":{{\"local\":\"{:#x}\"}}", self.overlaps);
-                        self.event('b', &name, &format!("{start},{id},{args}"));
-                        self.event('e', &name, &format!("{},{id}", at(end_ns)));
-                    }
+                    self.slice(&mut ends, attribute, &name, [start_ns, end_ns], &args)
                 }
             }
+        }
+    }
+
+    fn stream(&mut self, all: &[Work]) {
+        let mut ends = Vec::new();
+        for Work { kind, name, region, bytes, start_ns, end_ns } in all {
+            let region = (!region.is_empty()).then(|| format!("\"region\":{}", quoted(region)));
+            let args: Vec<_> =
+                region.into_iter().chain(bytes.map(|bytes| format!("\"bytes\":{bytes}"))).collect();
+            self.slice(
+                &mut ends,
+                kind,
+                name,
+                [*start_ns, *end_ns],
+                &format!("\"args\":{{{}}}", args.join(",")),
+            );
+        }
+    }
+
+    fn at(&self, category: &str, time_ns: i64) -> String {
+        format!("\"cat\":{},\"ts\":{}", quoted(category), microseconds(time_ns + self.shift_ns))
+    }
+
+    /// `ends` are those of the track's slices around this one.
+    fn slice(&mut self, ends: &mut Vec<i64>, category: &str, name: &str, times_ns: [i64; 2], args: &str) {
+        let [start_ns, end_ns] = times_ns;
+        let start = self.at(category, start_ns);
+        while ends.pop_if(|outer_ns| *outer_ns <= start_ns).is_some() {}
+        if ends.last().is_none_or(|&outer_ns| end_ns <= outer_ns) {
+            ends.push(end_ns);
+            self.event(
+                'X',
+                name,
+                &format!("{start},\"dur\":{},{args}", microseconds((end_ns - start_ns).max(0))),
+            );
+        } else {
+            // A track's slices must nest. An asynchronous pair gets a track of its own.
+            self.overlaps += 1;
+            let id = format!("\"id2\":{{\"local\":\"{:#x}\"}}", self.overlaps);
+            self.event('b', name, &format!("{start},{id},{args}"));
+            self.event('e', name, &format!("{},{id}", self.at(category, end_ns)));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod chrome;
 mod folded;
+mod gpu;
 mod pprof;
 mod timeline;
 

@@ -6,6 +6,7 @@ use calicore_topdown::Metric;
 use serde::Serialize;
 
 use super::categories::{self, Category};
+use super::resources::Figures;
 use super::shapes::{Figure, Measure, Preorder};
 use crate::Diff;
 use crate::diff::{Change, Shift, Verdict};
@@ -28,6 +29,7 @@ pub struct Comparison<'a> {
     categories: [Category; Metric::ALL.len()],
     region_shifts: BTreeMap<u32, Shifted>,
     function_shifts: BTreeMap<Name, Shifted>,
+    resources: Vec<Figures<Changes>>,
 }
 
 pub fn of(diff: &Diff) -> Comparison<'_> {
@@ -47,6 +49,11 @@ pub fn of(diff: &Diff) -> Comparison<'_> {
         categories: categories::all(),
         region_shifts: regions.collect(),
         function_shifts: diff.function_topdown.iter().map(|(&name, shift)| (name, shift.into())).collect(),
+        resources: diff
+            .resources
+            .iter()
+            .map(|(it, changes)| Figures::of(it, changes, &tree, |&it| it))
+            .collect(),
         tree,
     }
 }

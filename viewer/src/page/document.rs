@@ -15,6 +15,7 @@ const STYLES: &[&str] = files!("theme.css" "layout.css" "views.css");
 /// Scripts become one module, in this order, so their top-level names must differ.
 const SHARED: &[&str] = files!(
     "dom.js" "numbers.js" "names.js" "tooltip.js" "tree.js" "flame.js" "table.js" "topdown.js" "shell.js"
+    "resources.js"
 );
 pub const REPORT: &[&str] = files!(
     "data.js" "selection.js" "overview.js" "stacks.js" "regions.js" "functions.js" "heat.js" "source.js"

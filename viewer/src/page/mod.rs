@@ -8,6 +8,7 @@ mod comparison;
 mod document;
 mod head;
 mod report;
+mod resources;
 mod shapes;
 mod source;
 
@@ -23,7 +24,7 @@ use crate::{Diff, Digest};
 pub fn page(profiles: &[Profile], options: Page) -> Result<Vec<u8>, String> {
     let digest = Digest::of(profiles);
     let has_topdown = !digest.region_topdown.is_empty() || !digest.function_topdown.is_empty();
-    if digest.rows.is_empty() && digest.summary.is_none() && !has_topdown {
+    if digest.rows.is_empty() && digest.summary.is_none() && !has_topdown && !digest.has_resources() {
         return Err("there are no samples, region times or top-down figures to show on a page\n\
                     help: record them with sample-profile(callpath), runtime-profile or topdown-report"
             .to_owned());

@@ -8,10 +8,11 @@ use serde::Serialize;
 
 use super::categories::{self, Category};
 use super::head::Head;
+use super::resources::Figures;
 use super::shapes::{Figure, Measure, Preorder};
 use super::source::{self, Listing};
 use crate::Digest;
-use crate::digest::{Kind, Line, Name, Row, Topdown};
+use crate::digest::{Kind, Line, Name, RESOURCES, Row, Topdown};
 
 /// `ReportData` in `data.js`, which describes the fields.
 #[derive(Serialize)]
@@ -34,6 +35,7 @@ pub struct Report<'a> {
     region_slots: BTreeMap<u32, Slots>,
     function_slots: BTreeMap<Name, Slots>,
     estimates: BTreeMap<Name, Figure>,
+    resources: Vec<Figures<Vec<Figure>>>,
 }
 
 pub fn of(digest: &Digest, options: Page) -> Report<'_> {
@@ -43,6 +45,7 @@ pub fn of(digest: &Digest, options: Page) -> Report<'_> {
     let ranks_seen = digest.rows.iter().filter_map(|row| Some(row.site.rank?.saturating_add(1))).max();
     let regions = digest.region_topdown.iter().map(|(&node, slots)| (tree.position(node), slots.into()));
     let estimates = digest.estimates.iter().filter(|_| !digest.unit.is_sampled());
+    let resources = RESOURCES.iter().zip(&digest.resources).filter(|(_, figures)| !figures.is_empty());
     Report {
         head: Head::of(digest),
         unit: digest.unit.into(),
@@ -60,6 +63,9 @@ pub fn of(digest: &Digest, options: Page) -> Report<'_> {
         region_slots: regions.collect(),
         function_slots: digest.function_topdown.iter().map(|(&name, slots)| (name, slots.into())).collect(),
         estimates: estimates.map(|(&name, &seconds)| (name, Figure(seconds))).collect(),
+        resources: resources
+            .map(|(it, figures)| Figures::of(it, figures, &tree, |&value| Figure(value)))
+            .collect(),
         tree,
     }
 }

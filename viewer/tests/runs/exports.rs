@@ -61,3 +61,34 @@ fn a_timeline_has_threads_ranks_open_regions_and_overlaps() {
     assert_eq!(events, expected);
     assert!(chrome(&[File::default().time("main", 1.0).profile()]).unwrap_err().contains("event-trace"));
 }
+
+#[test]
+fn a_gpus_work_stands_on_its_stream_and_on_the_threads_clock() {
+    const ZERO_NS: u64 = 1_800_000_000_000_000_001;
+    let mut file = File::default();
+    for (event, at) in [("event.begin#region", 1000_u64), ("event.end#region", 9000)] {
+        let times = [("time.offset.ns", at.into()), ("cupti.timestamp", (ZERO_NS + at).into())];
+        file.record("", "", &[&[(event, "main".into())], &times[..]].concat());
+    }
+    for (name, stream, start, end) in
+        [("late", 7_u64, 5000, 6001), ("early", 7, 2000, 5000), ("beside", 8, 3000, 4000)]
+    {
+        let values = [
+            ("cupti.kernel.name", name.into()),
+            ("cupti.streamID", stream.into()),
+            ("cupti.activity.start", (ZERO_NS + start).into()),
+            ("cupti.activity.end", (ZERO_NS + end).into()),
+        ];
+        file.record("main", "", &values);
+    }
+    let timeline: Value = serde_json::from_slice(&chrome(&[file.profile()]).unwrap()).unwrap();
+    let slices = timeline["traceEvents"].as_array().unwrap().iter().filter(|event| event["ph"] != "M");
+    let slices: Value = slices.map(|it| json!([it["name"], it["tid"], it["ts"], it["dur"]])).collect();
+    let expected = json!([
+        ["main", 1, 1.0, 8.0],
+        ["early", 2, 2.0, 3.0],
+        ["late", 2, 5.0, 1.001],
+        ["beside", 3, 3.0, 1.0]
+    ]);
+    assert_eq!(slices, expected);
+}

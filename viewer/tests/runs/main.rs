@@ -4,6 +4,7 @@ mod digests;
 mod exports;
 mod gaps;
 mod noise;
+mod resources;
 
 use calicore_profile::{NodeId, Profile, Properties, Value, ValueType};
 use calicore_viewer::Digest;

@@ -31,7 +31,7 @@ impl Stage {
 
 /// A tree's cell, by the path of its row and the title of its column.
 #[track_caller]
-fn cell(report: &str, path: &str, column: &str) -> Option<f64> {
+pub fn cell(report: &str, path: &str, column: &str) -> Option<f64> {
     let mut lines = report.lines().skip_while(|line| !line.starts_with("Path "));
     let header = lines.next().unwrap_or_else(|| panic!("no tree in {report}"));
     let start = header.find(column).unwrap_or_else(|| panic!("no {column} in {report}"));
@@ -74,6 +74,8 @@ fn ranks_give_their_mean_and_their_most() {
     assert_eq!(cell(&report, "main/step/cudaLaunchKernel", "Max GPU Time"), Some(0.03));
     assert_eq!(cell(&report, "main/cudaMemcpy", "Copy CPU->GPU (avg)"), Some(1.5));
     assert_eq!(cell(&report, "(region unknown)", "Dropped GPU records"), Some(5.0));
+    let outside = ["Avg GPU Time", "Max GPU Time"].map(|column| cell(&report, "(no region)", column));
+    assert_eq!(outside, [Some(0.003), Some(0.005)], "{report}");
     let [mean, most, percent] = ["Avg Host Time", "Max Host Time", "GPU %"].map(of_main);
     assert!(mean >= 0.0054 && most >= mean.max(0.0099), "{report}");
     assert!((percent * mean / 2.2 - 1.0).abs() < 0.001, "{report}");
@@ -81,10 +83,12 @@ fn ranks_give_their_mean_and_their_most() {
     let times = stage.0.read("times");
     let columns = ["Min GPU time (I)", "Avg GPU time (I)", "Total GPU time (I)", "Max GPU time (E)"];
     assert_eq!(columns.map(|column| cell(&times, "main", column).unwrap()), [0.012, 0.022, 0.044, 0.002]);
+    let outside = columns.map(|column| cell(&times, "(no region)", column).unwrap());
+    assert_eq!(outside, [0.001, 0.003, 0.006, 0.005], "{times}");
 
     let profile = stage.0.load("cuda_profile.cali");
     let of_rank = |rank| profile.sum(GPU_TIME, |record| record.number("mpi.rank") == rank);
-    assert_eq!([0.0, 1.0].map(|rank| (of_rank(rank) * 1e3).round()), [12.0, 32.0]);
+    assert_eq!([0.0, 1.0].map(|rank| (of_rank(rank) * 1e3).round()), [13.0, 37.0]);
 }
 
 #[test]

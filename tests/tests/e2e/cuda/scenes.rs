@@ -1,6 +1,7 @@
 //! The scenes of `programs/cuda/launches.c`, in one process each.
 
 use calicore_tests::{Profile, Record};
+use serde_json::{Value, json};
 
 use super::{GPU_TIME, HOST_TIME, Stage, cell, gpu_us};
 
@@ -64,14 +65,27 @@ fn recipes(stage: &Stage) {
     let ms = |attribute, value| (profile.sum(GPU_TIME, |it| it.text(attribute) == value) * 1e3).round();
     assert_eq!([ms("cupti.kernel.name", AXPY), ms("cupti.activity.kind", "memcpy")], [40.0, 9.0]);
     assert!(profile.sum(HOST_TIME, |record| record.path() == wait) >= 0.0199);
+
+    let diff = stage.0.shell("calicore diff cuda_profile.cali cuda_profile.cali").success().stdout;
+    assert!(diff.lines().any(|line| line.starts_with("GPU time") && line.contains(" 0.080000 ")), "{diff}");
 }
 
-/// A process that launches nothing, and one that has no regions.
+/// A process that launches nothing, one that has no regions, and one that launches outside its regions.
 fn edges(stage: &Stage) {
     assert_eq!(stage.run(PROFILE, "idle").stderr, "");
     let report = stage.run("calicore run -P cuda-activity-report --", "bare").stderr;
     let times = ["cudaLaunchKernel", "(no region)"].map(|path| cell(&report, path, "GPU Time"));
     assert_eq!(times, [Some(0.005), Some(0.002)], "{report}");
+    let report = stage.run("calicore run -P runtime-report,cuda.gputime --", "bare").stderr;
+    assert!(
+        cell(&report, "(no region)", "GPU time (E)") == Some(0.007) && !report.contains("calicore:"),
+        "{report}"
+    );
+
+    let report = stage.run("CALI_CONFIG=runtime-report,cuda.gputime", "outside").stderr;
+    let row = |path| ["GPU time (I)", "GPU time (E)", "Time % (I)"].map(|column| cell(&report, path, column));
+    assert_eq!(row("(no region)"), [Some(0.007), Some(0.007), None], "{report}");
+    assert_eq!(row("main"), [Some(0.001), Some(0.001), Some(100.0)], "{report}");
 }
 
 fn having<'a>(profile: &'a Profile, attribute: &str, value: &str) -> Vec<&'a Record> {
@@ -94,6 +108,20 @@ fn trace(stage: &Stage) {
         .map(|event| having(&trace, event, "download")[0].number("cupti.timestamp"));
     assert!((begin..=end).contains(&peer.number("cupti.activity.start")));
     assert_eq!(stage.0.shell("calicore report trace.cali").success().messages(), [""; 0]);
+
+    let timeline = stage.0.shell("calicore report trace.cali --format chrome").success().stdout;
+    let timeline: Value = serde_json::from_str(&timeline).unwrap();
+    let events = timeline["traceEvents"].as_array().unwrap();
+    let named = |name: &str| Vec::from_iter(events.iter().filter(|it| it["name"] == name));
+    assert_eq!(
+        [AXPY, "norm", "node", "gemm", "memcpy HtoD"].map(|name| named(name).len()),
+        [4, 4, 100, 1, 1]
+    );
+    assert!(named(AXPY).iter().all(|it| it["dur"] == 10_000.0 && it["cat"] == "kernel"), "{events:?}");
+    let (copy, download) = (named("memcpy PtoP")[0], named("download")[0]);
+    assert_eq!(copy["args"], json!({"region": "main/download/cudaMemcpy", "bytes": 500}));
+    let track = named("thread_name").into_iter().find(|it| it["tid"] == copy["tid"]).unwrap();
+    assert_eq!((&track["args"]["name"], &track["pid"]), (&json!("GPU 3 stream 7"), &download["pid"]));
 }
 
 fn services(stage: &Stage) {

@@ -13,7 +13,7 @@ const PASSIVE: &str = "OMP_WAIT_POLICY=passive";
 const SLACK: f64 = 0.002;
 
 /// `None`, and a skip, without clang and LLVM's runtime.
-fn scene_with_llvm() -> Option<Scene> {
+pub fn scene_with_llvm() -> Option<Scene> {
     let scene = has_program("clang").then(Scene::new)?;
     let is_there = scene.shell("test -e \"$(clang -print-file-name=libomp.so.5)\"").status.success();
     if !is_there {
