@@ -265,7 +265,9 @@ impl Channels {
         let companion = self.get(id)?.companion.and_then(|id| Some(self.get(id)?.dump(caller, is_last)));
         let (folder, live) = (self.outputs.folder(id), self.get(id)?);
         let progress = live.readable().pool.progress();
-        let (dump, is_empty) = (live.dump(caller, is_last), progress == 0 && live.flushed_at.is_none());
+        let dump = live.dump(caller, is_last);
+        let is_empty =
+            progress == 0 && live.flushed_at.is_none() && !crate::systems::has_sums(&dump.contents);
         live.flushed_at = Some(progress);
         let due = live
             .plan()

@@ -61,3 +61,10 @@ pub(crate) fn riders(feed: &Feed) -> Vec<Box<dyn Rider>> {
 pub(crate) fn complete(feed: &Feed, contents: &mut Contents, globals: &mut Context, is_outside: bool) {
     ALL.iter().for_each(|system| system.complete(feed, contents, globals, is_outside));
 }
+
+/// Whether [`complete`] has added allocations or the GPU's work, which no thread has a record of.
+pub fn has_sums(contents: &Contents) -> bool {
+    let counts =
+        [c"alloc.count", c"cupti.activity.count", c"cupti.activity.dropped", c"cupti.activity.pending"];
+    contents.rows.iter().flatten().any(|entry| counts.contains(&entry.attr.name()))
+}

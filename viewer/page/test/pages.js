@@ -83,7 +83,8 @@ test("a real run has the numbers of its text report", async () => {
   }
   assert.ok(report[0].includes(` ${(await texts(".tiles dd:not(.quiet)"))[3]} samples`));
   assert.match(await text("#source"), /sink \+= step; \/\* <\/script><b>hot<\/b>/);
-  assert.equal(await text(".caution"), "");
+  // A sample may fall into the C library, whose lines are known where its debug files are installed.
+  assert.equal(await text('.excerpt:has(.path:text("phases.c")) .caution'), "");
   assert.match(await text("#cores"), /sample\.by=core/);
   assert.match(await text("#bottleneck"), /topdown-report/);
 });

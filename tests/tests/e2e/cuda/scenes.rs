@@ -76,7 +76,9 @@ fn edges(stage: &Stage) {
     let report = stage.run("calicore run -P cuda-activity-report --", "bare").stderr;
     let times = ["cudaLaunchKernel", "(no region)"].map(|path| cell(&report, path, "GPU Time"));
     assert_eq!(times, [Some(0.005), Some(0.002)], "{report}");
-    let report = stage.run("calicore run -P runtime-report,cuda.gputime --", "bare").stderr;
+    // A descendant that has nothing else to report is not silent either.
+    let report =
+        stage.run("calicore run -P runtime-report,cuda.gputime -- sh -c '\"$@\"; true' sh", "bare").stderr;
     assert!(
         cell(&report, "(no region)", "GPU time (E)") == Some(0.007) && !report.contains("calicore:"),
         "{report}"

@@ -70,6 +70,9 @@ fn a_child_starts_empty_and_a_crash_keeps_its_peak(scene: &Scene) {
 fn a_program_without_regions_has_one_row(scene: &Scene) {
     let run = scene.shell(&format!("calicore run -P '{STATS}' -- ./steps malloc=30 malloc=10 free malloc=2"));
     assert_eq!(tables(&run.success().stdout, &COLUMNS), [table(&[("(no region)", &[40, 40, 3, 14, 30])])]);
+    let child =
+        scene.shell(&format!("calicore run -P '{STATS}' -- sh -c './steps malloc=30; true'")).success();
+    assert_eq!(tables(&child.stdout, &COLUMNS), [table(&[("(no region)", &one(30, 30))])], "{child:?}");
     let crash = scene.shell(&format!("calicore run -P '{STATS}' -- ./steps malloc=30 abort"));
     assert_eq!(tables(&crash.stdout, &COLUMNS), [table(&[("(no region)", &one(30, 30))])], "{crash:?}");
 }
