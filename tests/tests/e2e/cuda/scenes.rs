@@ -114,12 +114,18 @@ fn trace(stage: &Stage) {
     let timeline = stage.0.shell("calicore report trace.cali --format chrome").success().stdout;
     let timeline: Value = serde_json::from_str(&timeline).unwrap();
     let events = timeline["traceEvents"].as_array().unwrap();
-    let named = |name: &str| Vec::from_iter(events.iter().filter(|it| it["name"] == name));
+    // The stand-in's work overlaps, so most of it has a begin and an end.
+    let named = |name: &str| Vec::from_iter(events.iter().filter(|it| it["name"] == name && it["ph"] != "e"));
     assert_eq!(
         [AXPY, "norm", "node", "gemm", "memcpy HtoD"].map(|name| named(name).len()),
         [4, 4, 100, 1, 1]
     );
-    assert!(named(AXPY).iter().all(|it| it["dur"] == 10_000.0 && it["cat"] == "kernel"), "{events:?}");
+    for kernel in named(AXPY) {
+        let end = events.iter().find(|it| it["ph"] == "e" && it["id2"] == kernel["id2"]);
+        let [start, end] = [Some(kernel), end].map(|event| event.and_then(|it| it["ts"].as_f64()));
+        let length_us = kernel["dur"].as_f64().or(end.zip(start).map(|(end, start)| (end - start).round()));
+        assert_eq!((length_us, &kernel["cat"]), (Some(10_000.0), &json!("kernel")));
+    }
     let (copy, download) = (named("memcpy PtoP")[0], named("download")[0]);
     assert_eq!(copy["args"], json!({"region": "main/download/cudaMemcpy", "bytes": 500}));
     let track = named("thread_name").into_iter().find(|it| it["tid"] == copy["tid"]).unwrap();
