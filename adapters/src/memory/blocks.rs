@@ -84,8 +84,9 @@ fn look_up<const REMOVES: bool>(address: usize) -> Option<Block> {
     if address >> ADDRESS_BITS != 0 {
         return None;
     }
-    match look_up_small::<REMOVES>(address) {
-        None => look_up_large::<REMOVES>(address),
+    // The table of large blocks is the denser one, and likelier to be in the cache.
+    match look_up_large::<REMOVES>(address) {
+        None => look_up_small::<REMOVES>(address),
         found => found,
     }
 }

@@ -38,7 +38,7 @@ pub struct Gauge {
     watched: AtomicU32,
     is_blurred: AtomicBool,
     slot: usize,
-    /// The peak since each was read, and its thread.
+    /// The peak since each was read, that moment included, and its thread.
     watches: Box<[(AtomicI64, AtomicU32)]>,
 }
 
@@ -64,7 +64,7 @@ impl Gauge {
     /// Forgets its peaks.
     pub fn restart(&self) {
         self.peak.store(self.bytes(), Relaxed);
-        self.watches.iter().for_each(|(peak, _)| peak.store(0, Relaxed));
+        self.watches.iter().for_each(|(peak, _)| peak.store(self.bytes(), Relaxed));
     }
 
     /// How far its peaks may be off; 0 if they are exact.
@@ -137,20 +137,17 @@ impl Watch {
         let (Ok(used) | Err(used)) =
             gauge.watched.fetch_update(Relaxed, Relaxed, |used| Some(used | 1 << free(used)));
         let (peak, thread) = &gauge.watches[free(used)];
-        peak.store(0, Relaxed);
+        let floor = if since_restart { gauge.peak_bytes() as i64 } else { gauge.bytes() };
+        peak.store(if free(used) < WATCHES - 1 { floor } else { 0 }, Relaxed);
         thread.store(thread_id(), Relaxed);
-        Self {
-            gauge,
-            index: free(used),
-            floor: if since_restart { gauge.peak_bytes() as i64 } else { gauge.bytes() },
-        }
+        Self { gauge, index: free(used), floor }
     }
 
     /// The peak since the last call, and the number now. It writes no shared memory unless the gauge has changed.
     #[inline]
     pub fn read(&mut self, hand: Option<&Hand>) -> [u64; 2] {
         let (told, (cell, _)) = (self.gauge.bytes(), &self.gauge.watches[self.index]);
-        let noted = if cell.load(Relaxed) == 0 { 0 } else { cell.swap(0, Relaxed) };
+        let noted = if cell.load(Relaxed) == told { told } else { cell.swap(told, Relaxed) };
         let (mut peak, mut now) = (noted.max(self.floor), told);
         if let Some(slot) = hand.map(|hand| hand.slot(self.gauge)).filter(|slot| slot.is_of(self.gauge)) {
             let kept_peak = told + slot.kept_peak.replace(slot.kept.get());

@@ -3,6 +3,7 @@
    begin=NAME end=NAME malloc=BYTES free     regions, and the heap
    track untrack grid ungrid                 label the last block as 100 bytes; a static array of 4 x 5 doubles
    point=OFFSET grid_point=OFFSET            take a snapshot with an address in one of those
+   write                                     write a byte to a file
    misuse                                    pass the tracker bad arguments
    add=CONFIG start stop flush               a ConfigManager
    clear fork abort                          cali_flush; go on in a child, and afterwards in the parent; crash */
@@ -11,6 +12,7 @@
 #include <caliper/cali.h>
 #include <caliper/cali_datatracker.h>
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,6 +66,7 @@ int main(int count, char **words) {
         else if (!strcmp(step, "stop")) cali_ConfigManager_stop(manager);
         else if (!strcmp(step, "flush")) cali_ConfigManager_flush(manager);
         else if (!strcmp(step, "clear")) cali_flush(CALI_FLUSH_CLEAR_BUFFERS);
+        else if (!strcmp(step, "write")) (void)!write(creat("byte", 0600), "x", 1);
         else if (!strcmp(step, "abort")) abort();
         else if (!strcmp(step, "fork")) {
             int status = 0;

@@ -248,7 +248,7 @@ impl Book {
             Some(([timeline.current(), process_timeline().current()], peak))
         };
         let mut peaks: Vec<_> = total.unread().filter_map(stacks_of).collect();
-        if peaks.is_empty() {
+        if peaks.is_empty() || !annotated() {
             peaks.push(([Node::root(); 2], total.peak_bytes()));
         }
         for (stacks, peak) in peaks {

@@ -65,11 +65,18 @@ fn a_child_starts_empty_and_a_crash_keeps_its_peak(scene: &Scene) {
     let crash = run(scene, "begin=a malloc=1000 begin=b malloc=100000 free abort");
     let expected = table(&[("a", &one(1000, 1000)), ("a/b", &one(101_000, 100_000))]);
     assert_eq!(tables(&crash.stdout, &COLUMNS), [expected], "{crash:?}");
+
+    let crash = run(scene, "begin=a malloc=1000 begin=b free abort");
+    let expected = table(&[("a", &one(1000, 1000)), ("a/b", &[1000])]);
+    assert_eq!(tables(&crash.stdout, &COLUMNS), [expected], "what was live at the begin: {crash:?}");
 }
 
 fn a_program_without_regions_has_one_row(scene: &Scene) {
     let run = scene.shell(&format!("calicore run -P '{STATS}' -- ./steps malloc=30 malloc=10 free malloc=2"));
     assert_eq!(tables(&run.success().stdout, &COLUMNS), [table(&[("(no region)", &[40, 40, 3, 14, 30])])]);
+    // The write makes the thread's first record, after the peak.
+    let late = scene.shell(&format!("calicore run -P '{STATS},io.bytes' -- ./steps malloc=30 free write"));
+    assert_eq!(tables(&late.success().stdout, &COLUMNS), [table(&[("(no region)", &one(30, 30))])]);
     let child =
         scene.shell(&format!("calicore run -P '{STATS}' -- sh -c './steps malloc=30; true'")).success();
     assert_eq!(tables(&child.stdout, &COLUMNS), [table(&[("(no region)", &one(30, 30))])], "{child:?}");
