@@ -236,7 +236,7 @@ impl Book {
         &mut self.accounts[index]
     }
 
-    /// Gives each thread's open region the peak since its last record. Without such threads, no region has it.
+    /// Gives each thread's open region the peak since its last record. Without such threads, the main thread's has all.
     fn note_open_peaks(&mut self) {
         let adds_up = self.spec.upgrade().is_some_and(|spec| spec.plan.aggregate.is_some());
         if !(self.is_running && self.ledger.plan.peak && adds_up) {
@@ -249,7 +249,8 @@ impl Book {
         };
         let mut peaks: Vec<_> = total.unread().filter_map(stacks_of).collect();
         if peaks.is_empty() || !annotated() {
-            peaks.push(([Node::root(); 2], total.peak_bytes()));
+            let peak = total.peak_bytes();
+            peaks.push(stacks_of((std::process::id(), peak)).unwrap_or(([Node::root(); 2], peak)));
         }
         for (stacks, peak) in peaks {
             let account = self.account(stacks);

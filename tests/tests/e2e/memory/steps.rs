@@ -62,6 +62,9 @@ fn a_child_starts_empty_and_a_crash_keeps_its_peak(scene: &Scene) {
         [child, parent]
     );
 
+    let silent = stats(scene, "begin=a fork malloc=50 free");
+    assert_eq!(silent[0], table(&[("a", &one(50, 50))]), "a child that never annotates");
+
     let crash = run(scene, "begin=a malloc=1000 begin=b malloc=100000 free abort");
     let expected = table(&[("a", &one(1000, 1000)), ("a/b", &one(101_000, 100_000))]);
     assert_eq!(tables(&crash.stdout, &COLUMNS), [expected], "{crash:?}");
