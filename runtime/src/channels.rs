@@ -208,6 +208,12 @@ impl Channels {
         self.is_forked
     }
 
+    /// The process is ending, and what is left to do is our own work. False if there are no channels.
+    pub fn begin_to_finish(&mut self) -> bool {
+        self.sampling.iter_mut().for_each(Sampling::mark_end);
+        !self.ids(|_| true).is_empty()
+    }
+
     /// Ends all channels. The result writes their reports, and needs no lock. A signal can end it if it is slow.
     pub fn finish(&mut self, caller: &Caller) -> impl FnOnce() + use<> {
         let (mut jobs, place) =

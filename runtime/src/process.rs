@@ -163,7 +163,7 @@ extern "C" fn at_exit() {
 }
 
 fn write_last_reports() {
-    if entry::discreetly(|| lock(&PROCESS).channels.ids(|_| true).is_empty()) != Some(false) {
+    if entry::discreetly(|| lock(&PROCESS).channels.begin_to_finish()) != Some(true) {
         return;
     }
     let mut open = Vec::new();

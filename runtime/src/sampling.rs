@@ -81,6 +81,10 @@ impl Sampling {
         Some(Stretch { channels: self.channels.clone(), recording: Some(Arc::new(self.sampler.peek()?)) })
     }
 
+    pub fn mark_end(&mut self) {
+        self.sampler.mark_end();
+    }
+
     /// Stops, and gives `work` the channels that were served and their samples, on one of our threads.
     pub fn finish<T: Send + 'static>(self, work: impl FnOnce(Stretch) -> T + Send + 'static) -> Option<T> {
         let channels = self.channels;

@@ -9,7 +9,7 @@ use calicore_os::{Discreet, current_cpu, lock, thread_id};
 
 use crate::background::{Background, Role, run_aside};
 use crate::bell::Bell;
-use crate::desk::{Desk, Errand, Mail};
+use crate::desk::{Desk, Errand, Mail, Moment};
 use crate::keeper::{Job, keep};
 use crate::{Recording, Settings, StartError};
 
@@ -19,6 +19,7 @@ const PEEK_PATIENCE: Duration = Duration::from_secs(10);
 pub struct Sampler {
     desk: Arc<Desk>,
     anchor: Background,
+    end: Option<Moment>,
     /// What is done differently from what was asked, each with its cause and a remedy.
     pub warnings: Vec<String>,
 }
@@ -57,7 +58,7 @@ impl Sampler {
         let started = desk.await_answer(|mail| mail.started.take());
         let warnings =
             started.unwrap_or_else(|| Err(StartError::no_thread(io::ErrorKind::TimedOut.into())))?;
-        Ok(Self { desk, anchor, warnings })
+        Ok(Self { desk, anchor, end: None, warnings })
     }
 
     /// All samples so far, while sampling goes on. `None` if the keeper has not answered in 10 s.
@@ -71,6 +72,11 @@ impl Sampler {
         // The keeper may have ended on its own, after a fault or the program's last thread.
         let read = |mail: &mut Mail| lock(&answer).take().map(Some).or_else(|| mail.recording.clone());
         self.desk.await_within(PEEK_PATIENCE, read).flatten()
+    }
+
+    /// Makes [`Self::finish`] leave out all that happens from now on.
+    pub fn mark_end(&mut self) {
+        self.end = Some(self.desk.moment());
     }
 
     /// Stops sampling, and waits for `work` to deal with the samples. It gets `None` if a fault of ours destroyed them.
@@ -89,7 +95,7 @@ impl Sampler {
             *lock(&shared.1) = catch_unwind(AssertUnwindSafe(|| work(recording))).ok();
             shared.0.ring();
         }));
-        let end = self.desk.moment();
+        let end = self.end.unwrap_or_else(|| self.desk.moment());
         self.desk
             .answer(|mail| (mail.finish, mail.errand) = (Some(end), errand.take_if(|_| !mail.keeper_left)));
         self.desk.bell.ring();

@@ -282,3 +282,15 @@ fn calicore_report_says_what_its_files_lack() {
     assert!(!scene.shell("calicore report false.cali").success().stdout.contains("note: 1 of"));
     assert_eq!(scene.shell("calicore report -P output=x true.cali").status.code(), Some(2));
 }
+
+#[test]
+fn our_work_at_exit_is_not_sampled() {
+    let scene = Scene::new();
+    scene.build("script", "");
+    // Gathering so many rows takes the time of dozens of samples.
+    let config = "sample-profile(output=run,callpath,sample.frequency=2000),runtime-report(output=/dev/null)";
+    scene.shell(&format!("CALI_CONFIG='{config}' ./script $(seq 10000 | sed 's/.*/+r& -r&/')")).success();
+    let profile = scene.load("run.cali");
+    assert!(profile.samples(|record| record.stack().contains("main")) > 0.0);
+    assert_eq!(profile.samples(|record| record.stack().contains("Channels::finish")), 0.0);
+}
