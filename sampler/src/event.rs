@@ -82,12 +82,6 @@ impl Event {
         Self { name: name.to_owned(), kind, config, modes: Modes::default() }
     }
 
-    /// The same for a PMU such as `cpu_core`. `None` if this machine has no such PMU.
-    pub fn on_pmu(name: &str, pmu: &str, config: [u64; 3]) -> Option<Self> {
-        let kind = fs::read_to_string(Path::new(PMU_FOLDER).join(pmu).join("type")).ok()?;
-        Some(Self::raw(name, kind.trim().parse().ok()?, config))
-    }
-
     /// This event under another name.
     pub fn named(&self, name: &str) -> Self {
         Self { name: name.to_owned(), ..*self }

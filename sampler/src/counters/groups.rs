@@ -67,11 +67,6 @@ impl<K: Kernel> Groups<K> {
         Self { prober, groups, metrics, timings, _claim }
     }
 
-    /// Whether the counts include the thread's time in the kernel.
-    pub fn counts_kernel_mode(&self) -> bool {
-        self.prober.kernel_mode
-    }
-
     /// Starts to count the calling thread.
     pub fn open(&self) -> Result<ThreadGroups<K>, String> {
         let _discreet = Discreet::begin();

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use calicore_profile::{AttrId, Profile, Properties, Record};
+use calicore_profile::{AttrId, Profile, Record};
 
 use crate::digest::own_rank;
+use crate::terms::regions_of;
 
 /// A rank, a GPU and one of its streams, as far as they are known.
 pub type Stream = [Option<u32>; 3];
@@ -46,12 +47,10 @@ pub fn streams(profile: &Profile, zero_ns: Option<i64>) -> BTreeMap<Stream, Vec<
         let name = text(record, kernel)
             .or_else(|| Some(format!("{kind} {}", text(record, direction)?)))
             .unwrap_or_else(|| kind.clone());
-        let regions = record.pairs(profile).filter(|(attr, _)| profile.attr(*attr).is(Properties::NESTED));
-        let mut path: Vec<_> = regions.map(|(_, name)| name.to_string()).collect();
-        path.reverse();
         let [rank, device, stream] = places.map(|attr| u32::try_from(number(record, attr)?).ok());
         let bytes = number(record, copied).or(number(record, filled));
-        let work = Work { kind, name, region: path.join("/"), bytes, start_ns, end_ns };
+        let work =
+            Work { kind, name, region: regions_of(profile, record).join("/"), bytes, start_ns, end_ns };
         streams.entry([rank.or(file_rank), device, stream]).or_default().push(work);
     }
     streams.values_mut().for_each(|all| all.sort_by_key(|work| (work.start_ns, -work.end_ns)));

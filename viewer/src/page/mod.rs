@@ -25,7 +25,7 @@ pub fn page(profiles: &[Profile], options: Page) -> Result<Vec<u8>, String> {
     let digest = Digest::of(profiles);
     let has_topdown = !digest.region_topdown.is_empty() || !digest.function_topdown.is_empty();
     if digest.rows.is_empty() && digest.summary.is_none() && !has_topdown && !digest.has_resources() {
-        return Err("there are no samples, region times or top-down figures to show on a page\n\
+        return Err("there are no samples, region times, top-down figures or resources to show on a page\n\
                     help: record them with sample-profile(callpath), runtime-profile or topdown-report"
             .to_owned());
     }
