@@ -7,20 +7,31 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use super::Sparse;
+use super::sparse::{Lazy, SPARSE_PART, Sparse, Zeroed};
 use crate::arch::ADDRESS_BITS;
 
 /// No two blocks of this size or more start in the same aligned range of this size.
 const LARGE_BYTES: usize = 1 << SIZE_BITS;
 const SIZE_BITS: u32 = 8;
+const SMALL_BYTES: usize = 16;
+const AREA_BYTES: usize = 2 << 20;
 const HEADER_BYTES: usize = 512;
 /// Owners are numbered from 1 to below this.
 pub const OWNERS: u32 = 1 << (u32::BITS - SIZE_BITS);
 
-/// The owner above the size, or 0.
-static SMALL: Sparse<AtomicU32> = Sparse::new();
-/// The owner above the last bits of the address, or 0; and the size.
-static LARGE: Sparse<[AtomicU64; 2]> = Sparse::new();
+const AREAS_PER_ALIGNMENT: usize = (1 << ADDRESS_BITS) / AREA_BYTES;
+static AREAS: Sparse<Lazy<Area>, { SMALL_BYTES * AREAS_PER_ALIGNMENT / SPARSE_PART }> = Sparse::new();
+
+/// The blocks of one alignment that start in an aligned range of [`AREA_BYTES`].
+struct Area {
+    /// The owner above the size, or 0.
+    small: [AtomicU32; AREA_BYTES / SMALL_BYTES],
+    /// The owner above the last bits of the address, or 0; and the size.
+    large: [[AtomicU64; 2]; AREA_BYTES / LARGE_BYTES],
+}
+
+// SAFETY: each field is.
+unsafe impl Zeroed for Area {}
 
 /// What the table keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,10 +42,10 @@ pub struct Block {
     pub bytes: usize,
 }
 
-/// Each alignment has a range of its own, so only allocators that use it pay for it.
+/// Each alignment has areas of its own, so only allocators that use it pay for it.
 #[inline(always)]
-fn small_index(address: usize) -> usize {
-    (address % 16) << (ADDRESS_BITS - 4) | address >> 4
+fn area_index(address: usize) -> Option<usize> {
+    (address >> ADDRESS_BITS == 0).then(|| address % SMALL_BYTES * AREAS_PER_ALIGNMENT + address / AREA_BYTES)
 }
 
 /// Adds a block that the caller holds. One that was released unseen may be in its way, and goes to `evict`.
@@ -42,21 +53,18 @@ fn small_index(address: usize) -> usize {
 /// False if there is no room.
 #[inline(always)]
 pub fn insert(address: usize, Block { owner, bytes }: Block, mut evict: impl FnMut(usize, Block)) -> bool {
-    if address >> ADDRESS_BITS != 0 {
-        return false;
-    }
+    let Some(area) = area_index(address).and_then(|index| AREAS.make(index)?.make()) else { return false };
     if bytes < LARGE_BYTES {
-        let Some(place) = SMALL.make(small_index(address)) else { return false };
-        if let Some(old) = small(place.load(Acquire)).or_else(|| look_up_large::<true>(address)) {
+        if let Some(old) = area.look_up::<true>(address) {
             evict(address, old);
         }
-        place.store(owner << SIZE_BITS | bytes as u32, Release);
+        area.small(address).store(owner << SIZE_BITS | bytes as u32, Release);
         return true;
     }
-    if let Some(old) = look_up_small::<true>(address) {
+    if let Some(old) = area.look_up_small::<true>(address) {
         evict(address, old);
     }
-    let Some([tag, size]) = LARGE.make(address / LARGE_BYTES) else { return false };
+    let [tag, size] = area.large(address);
     let old = tag.load(Acquire) as usize;
     if old != 0 {
         let block = Block { owner: (old >> SIZE_BITS) as u32, bytes: size.load(Relaxed) as usize };
@@ -81,43 +89,53 @@ pub fn find(address: usize) -> Option<Block> {
 
 #[inline(always)]
 fn look_up<const REMOVES: bool>(address: usize) -> Option<Block> {
-    if address >> ADDRESS_BITS != 0 {
-        return None;
-    }
-    // The table of large blocks is the denser one, and likelier to be in the cache.
-    match look_up_large::<REMOVES>(address) {
-        None => look_up_small::<REMOVES>(address),
-        found => found,
-    }
+    AREAS.get(area_index(address)?)?.get()?.look_up::<REMOVES>(address)
 }
 
-#[inline(always)]
-fn small(word: u32) -> Option<Block> {
-    (word != 0).then_some(Block { owner: word >> SIZE_BITS, bytes: word as usize % LARGE_BYTES })
-}
+impl Area {
+    #[inline(always)]
+    fn small(&self, address: usize) -> &AtomicU32 {
+        &self.small[address % AREA_BYTES / SMALL_BYTES]
+    }
 
-#[inline(always)]
-fn look_up_small<const REMOVES: bool>(address: usize) -> Option<Block> {
-    let place = SMALL.get(small_index(address))?;
-    let block = small(place.load(Acquire))?;
-    if REMOVES {
-        place.store(0, Relaxed);
+    #[inline(always)]
+    fn large(&self, address: usize) -> &[AtomicU64; 2] {
+        &self.large[address % AREA_BYTES / LARGE_BYTES]
     }
-    Some(block)
-}
 
-#[inline(always)]
-fn look_up_large<const REMOVES: bool>(address: usize) -> Option<Block> {
-    let [tag, size] = LARGE.get(address / LARGE_BYTES)?;
-    let word = tag.load(Acquire) as usize;
-    if word == 0 || word % LARGE_BYTES != address % LARGE_BYTES {
-        return None;
+    /// The table of large blocks is the denser one, and likelier to be in the cache.
+    #[inline(always)]
+    fn look_up<const REMOVES: bool>(&self, address: usize) -> Option<Block> {
+        match self.look_up_large::<REMOVES>(address) {
+            None => self.look_up_small::<REMOVES>(address),
+            found => found,
+        }
     }
-    let block = Block { owner: (word >> SIZE_BITS) as u32, bytes: size.load(Relaxed) as usize };
-    if REMOVES {
-        tag.store(0, Relaxed);
+
+    #[inline(always)]
+    fn look_up_small<const REMOVES: bool>(&self, address: usize) -> Option<Block> {
+        let place = self.small(address);
+        let word = Some(place.load(Acquire)).filter(|&word| word != 0)?;
+        if REMOVES {
+            place.store(0, Relaxed);
+        }
+        Some(Block { owner: word >> SIZE_BITS, bytes: word as usize % LARGE_BYTES })
     }
-    Some(block)
+
+    #[inline(always)]
+    fn look_up_large<const REMOVES: bool>(&self, address: usize) -> Option<Block> {
+        let [tag, size] = self.large(address);
+        let word = tag.load(Acquire) as usize;
+        // One branch, as a small block's neighbour is a large one by chance.
+        if (word == 0) | (word % LARGE_BYTES != address % LARGE_BYTES) {
+            return None;
+        }
+        let block = Block { owner: (word >> SIZE_BITS) as u32, bytes: size.load(Relaxed) as usize };
+        if REMOVES {
+            tag.store(0, Relaxed);
+        }
+        Some(block)
+    }
 }
 
 #[test]

@@ -12,7 +12,7 @@ use std::ffi::CStr;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
-pub use sparse::{Sparse, Zeroed};
+pub use sparse::{SPARSE_PART, Sparse, Zeroed};
 
 use crate::hooks::{self, Hook};
 use crate::loaded::{Object, with_objects};

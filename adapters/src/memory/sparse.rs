@@ -6,13 +6,8 @@ use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 
 use calicore_os::keeping_errno;
 
-/// The parts of an index: for the root, a branch and a leaf.
-const ROOT_BITS: u32 = 14;
-const BRANCH_BITS: u32 = 16;
-const LEAF_BITS: u32 = 17;
-
-type Leaf<T> = [T; 1 << LEAF_BITS];
-type Branch<T> = [AtomicPtr<Leaf<T>>; 1 << BRANCH_BITS];
+/// The items that are mapped together.
+pub const SPARSE_PART: usize = 1 << 16;
 
 /// An item of a [`Sparse`] array.
 ///
@@ -26,67 +21,68 @@ unsafe impl Zeroed for AtomicU32 {}
 unsafe impl Zeroed for AtomicU64 {}
 // SAFETY: as above.
 unsafe impl<T: 'static> Zeroed for AtomicPtr<T> {}
+// SAFETY: as above.
+unsafe impl<T: Zeroed> Zeroed for Lazy<T> {}
 // SAFETY: each item is.
 unsafe impl<T: Zeroed, const N: usize> Zeroed for [T; N] {}
 
-/// Has 2^47 items, which start as zeroes.
-pub struct Sparse<T>(AtomicPtr<[AtomicPtr<Branch<T>>; 1 << ROOT_BITS]>);
+/// Has `PARTS` times [`SPARSE_PART`] items, which start as zeroes.
+pub struct Sparse<T, const PARTS: usize>([Lazy<[T; SPARSE_PART]>; PARTS]);
 
-impl<T: Zeroed> Sparse<T> {
+impl<T: Zeroed, const PARTS: usize> Sparse<T, PARTS> {
     /// One that has nothing mapped.
     #[allow(clippy::new_without_default, reason = "it is only of use in a static")]
     pub const fn new() -> Self {
-        Self(AtomicPtr::new(ptr::null_mut()))
+        Self([const { Lazy(AtomicPtr::new(ptr::null_mut())) }; PARTS])
     }
 
     /// `None` if no item near it has been made.
     #[inline(always)]
     pub fn get(&self, index: usize) -> Option<&'static T> {
-        let [root, branch, leaf] = split(index);
-        Some(&follow(&follow(follow(&self.0)?.get(root)?)?[branch])?[leaf])
+        Some(&self.0.get(index / SPARSE_PART)?.get()?[index % SPARSE_PART])
     }
 
     /// `None` if there is no memory for it.
     #[inline(always)]
     pub fn make(&self, index: usize) -> Option<&'static T> {
-        self.get(index).or_else(|| self.map(index))
+        Some(&self.0.get(index / SPARSE_PART)?.make()?[index % SPARSE_PART])
+    }
+}
+
+/// A `T` of zeroes, which is mapped when it is first needed.
+#[repr(transparent)]
+pub struct Lazy<T>(AtomicPtr<T>);
+
+impl<T: Zeroed> Lazy<T> {
+    #[inline(always)]
+    pub fn get(&self) -> Option<&'static T> {
+        // SAFETY: only `map` sets the pointer, to zeroed memory that stays mapped.
+        unsafe { self.0.load(Acquire).as_ref() }
     }
 
+    /// `None` if there is no memory for it.
+    #[inline(always)]
+    pub fn make(&self) -> Option<&'static T> {
+        self.get().or_else(|| self.map())
+    }
+
+    /// Allocators and MPI libraries replace `mmap`, so this asks the kernel itself.
     #[cold]
     #[inline(never)]
-    fn map(&self, index: usize) -> Option<&'static T> {
-        let [root, branch, leaf] = split(index);
-        keeping_errno(|| Some(&grow(&grow(grow(&self.0)?.get(root)?)?[branch])?[leaf]))
-    }
-}
-
-#[inline(always)]
-fn split(index: usize) -> [usize; 3] {
-    [index >> (BRANCH_BITS + LEAF_BITS), (index >> LEAF_BITS) % (1 << BRANCH_BITS), index % (1 << LEAF_BITS)]
-}
-
-#[inline(always)]
-fn follow<T: Zeroed>(link: &AtomicPtr<T>) -> Option<&'static T> {
-    // SAFETY: only `grow` sets a link, to zeroed memory that stays mapped.
-    unsafe { link.load(Acquire).as_ref() }
-}
-
-/// Allocators and MPI libraries replace `mmap`, so this asks the kernel itself.
-fn grow<T: Zeroed>(link: &AtomicPtr<T>) -> Option<&'static T> {
-    follow(link).or_else(|| {
+    fn map(&self) -> Option<&'static T> {
         let (bytes, access) = (size_of::<T>(), libc::PROT_READ | libc::PROT_WRITE);
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: the kernel picks the address, and the mapping is given back only if nobody else has seen it.
-        unsafe {
+        keeping_errno(|| unsafe {
             let start = libc::syscall(libc::SYS_mmap, 0_usize, bytes, access, flags, -1, 0_usize);
             let start = usize::try_from(start).ok()?;
             // One item must not make 2 MiB resident.
             libc::syscall(libc::SYS_madvise, start, bytes, libc::MADV_NOHUGEPAGE);
             let new = ptr::with_exposed_provenance_mut(start);
-            if link.compare_exchange(ptr::null_mut(), new, AcqRel, Acquire).is_err() {
+            if self.0.compare_exchange(ptr::null_mut(), new, AcqRel, Acquire).is_err() {
                 libc::syscall(libc::SYS_munmap, start, bytes);
             }
-        }
-        follow(link)
-    })
+            self.get()
+        })
+    }
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32};
 
 use calicore_adapters::memory::gauge::Hand;
-use calicore_adapters::memory::{Sparse, blocks, with_thread_word};
+use calicore_adapters::memory::{SPARSE_PART, Sparse, blocks, with_thread_word};
 use calicore_os::{ExitKey, lock};
 use calicore_regions::{Region, is_ignored};
 use foldhash::HashMap;
@@ -20,7 +20,7 @@ use crate::entry::discreetly;
 const ENDED: *const () = ptr::without_provenance(1);
 
 /// By number.
-static SITES: Sparse<AtomicPtr<Site>> = Sparse::new();
+static SITES: Sparse<AtomicPtr<Site>, { blocks::OWNERS as usize / SPARSE_PART }> = Sparse::new();
 
 /// Who is charged for the blocks of one thread under one stack of regions.
 pub struct Site {
