@@ -65,8 +65,8 @@ fn a_long_trace_goes_to_disk_whole_though_the_program_closes_all_descriptors() {
         assert_eq!((ends, &*scene.shell("ls -A out").stdout), ([rounds, 2 * rounds], "run.cali\n"));
         outcome.number("peak")
     };
-    // Both fill the buffer. The longer one has 5 MiB more of records.
-    assert!(peak(420_000) < peak(120_000) + 3072.0);
+    // Both fill each thread's buffer, also where a short duration takes one byte. The longer one has 5 MiB more of records.
+    assert!(peak(550_000) < peak(250_000) + 3072.0);
 }
 
 #[test]
