@@ -209,8 +209,8 @@ impl Channels {
     }
 
     /// The process is ending, and what is left to do is our own work. False if there are no channels.
-    pub fn begin_to_finish(&mut self) -> bool {
-        self.sampling.iter_mut().for_each(Sampling::mark_end);
+    pub fn begin_to_finish(&self) -> bool {
+        self.sampling.iter().for_each(Sampling::mark_end);
         !self.ids(|_| true).is_empty()
     }
 

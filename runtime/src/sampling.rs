@@ -81,7 +81,7 @@ impl Sampling {
         Some(Stretch { channels: self.channels.clone(), recording: Some(Arc::new(self.sampler.peek()?)) })
     }
 
-    pub fn mark_end(&mut self) {
+    pub fn mark_end(&self) {
         self.sampler.mark_end();
     }
 

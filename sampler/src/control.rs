@@ -9,7 +9,7 @@ use calicore_os::{Discreet, current_cpu, lock, thread_id};
 
 use crate::background::{Background, Role, run_aside};
 use crate::bell::Bell;
-use crate::desk::{Desk, Errand, Mail, Moment};
+use crate::desk::{Desk, Errand, Mail};
 use crate::keeper::{Job, keep};
 use crate::{Recording, Settings, StartError};
 
@@ -19,7 +19,6 @@ const PEEK_PATIENCE: Duration = Duration::from_secs(10);
 pub struct Sampler {
     desk: Arc<Desk>,
     anchor: Background,
-    end: Option<Moment>,
     /// What is done differently from what was asked, each with its cause and a remedy.
     pub warnings: Vec<String>,
 }
@@ -58,7 +57,7 @@ impl Sampler {
         let started = desk.await_answer(|mail| mail.started.take());
         let warnings =
             started.unwrap_or_else(|| Err(StartError::no_thread(io::ErrorKind::TimedOut.into())))?;
-        Ok(Self { desk, anchor, end: None, warnings })
+        Ok(Self { desk, anchor, warnings })
     }
 
     /// All samples so far, while sampling goes on. `None` if the keeper has not answered in 10 s.
@@ -75,8 +74,8 @@ impl Sampler {
     }
 
     /// Makes [`Self::finish`] leave out all that happens from now on.
-    pub fn mark_end(&mut self) {
-        self.end = Some(self.desk.moment());
+    pub fn mark_end(&self) {
+        self.desk.end.get_or_init(|| self.desk.moment());
     }
 
     /// Stops sampling, and waits for `work` to deal with the samples. It gets `None` if a fault of ours destroyed them.
@@ -95,7 +94,7 @@ impl Sampler {
             *lock(&shared.1) = catch_unwind(AssertUnwindSafe(|| work(recording))).ok();
             shared.0.ring();
         }));
-        let end = self.end.unwrap_or_else(|| self.desk.moment());
+        let end = *self.desk.end.get_or_init(|| self.desk.moment());
         self.desk
             .answer(|mail| (mail.finish, mail.errand) = (Some(end), errand.take_if(|_| !mail.keeper_left)));
         self.desk.bell.ring();

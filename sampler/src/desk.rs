@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use calicore_os::{lock, now_ns, thread_cpu_ns, thread_id};
@@ -23,6 +23,8 @@ pub(crate) struct Desk {
     pub bell: Bell,
     /// Set when one of our threads has panicked.
     pub failed: AtomicBool,
+    /// Nothing later is counted.
+    pub end: OnceLock<Moment>,
     pub mail: Mutex<Mail>,
     answered: Condvar,
 }
@@ -45,6 +47,7 @@ pub struct Mail {
 }
 
 /// The clocks at the start or the end.
+#[derive(Clone, Copy)]
 pub struct Moment {
     pub time_ns: u64,
     pub cpu: CpuTime,
@@ -110,6 +113,11 @@ impl Desk {
         let mail =
             self.answered.wait_while(lock(&self.mail), |mail| mail.errand.is_none() && !mail.keeper_left);
         mail.unwrap_or_else(PoisonError::into_inner).errand.take()
+    }
+
+    /// The time up to which samples count.
+    pub fn end_ns(&self) -> u64 {
+        self.end.get().map_or(u64::MAX, |end| end.time_ns)
     }
 
     pub fn moment(&self) -> Moment {

@@ -113,7 +113,7 @@ impl Collector {
         let mut counter = lock(&self.counter);
         let batches: Vec<(Arc<Ring>, u64, Vec<Pending>)> = {
             let mut ledger = lock(&shared.ledger);
-            ledger.advance(&shared.notices, end_ns);
+            ledger.advance(&shared.notices, end_ns.min(shared.desk.end_ns()));
             let feeds = ledger.feeds.iter_mut().filter(|feed| feed.collector == number);
             let feeds = feeds.filter(|feed| feed.read_to != feed.ring.tail());
             feeds

@@ -19,6 +19,7 @@ use calicore_regions::{set_observer, timelines};
 use calicore_topology::Topology;
 
 use crate::background::Role;
+use crate::desk::Desk;
 use crate::keeper::{Driver, Job};
 use crate::recording::Harvest;
 use crate::tally::Map;
@@ -43,6 +44,7 @@ struct Shared {
     notices: Notices,
     by_thread: Mutex<Map<u32, Arc<Ring>>>,
     stopped: AtomicBool,
+    desk: Arc<Desk>,
 }
 
 pub(crate) struct Perf {
@@ -74,7 +76,7 @@ impl Perf {
         let plan_for = |layout| {
             Plan::beside(older, topology, limits, &Settings { layout, ..job.settings.clone() }, job.home_cpu)
         };
-        let mut perf = Self::new(template, plan_for(wanted), &job.settings)?;
+        let mut perf = Self::new(template, plan_for(wanted), job)?;
         let least_bytes = if wanted.is_some() { perf.plan.least_bytes } else { perf.plan.useful_bytes };
         let (mut by_cpu, main) = (Vec::new(), std::process::id());
         // Where a worker annotates first, most threads are still to come from the main one.
@@ -122,17 +124,13 @@ impl Perf {
             job.helpers
                 .push(job.desk.employ(Role::Collector, move || collector.run(number, &cpus, &shared))?);
         }
-        let (shared, desk) = (Arc::clone(&perf.shared), Arc::clone(&job.desk));
-        set_observer(Some(Arc::new(watch::Rings {
-            shared,
-            desk,
-            by_cpu,
-            needs_adoptions: perf.needs_adoptions,
-        })));
+        let shared = Arc::clone(&perf.shared);
+        set_observer(Some(Arc::new(watch::Rings { shared, by_cpu, needs_adoptions: perf.needs_adoptions })));
         Ok(perf)
     }
 
-    fn new(template: Template, plan: Plan, settings: &Settings) -> Result<Self, StartError> {
+    fn new(template: Template, plan: Plan, job: &Job) -> Result<Self, StartError> {
+        let settings = &job.settings;
         let mut ledger = Ledger::new(settings.split);
         ledger.groups = GroupTally::new(&settings.groups);
         ledger.groups.period_ns = settings.group_period_ns();
@@ -142,6 +140,7 @@ impl Perf {
             notices: Notices::default(),
             by_thread: Mutex::default(),
             stopped: AtomicBool::new(false),
+            desk: Arc::clone(&job.desk),
         });
         let collectors = collectors_for(&plan)?;
         let (settings, groups) = (settings.clone(), Map::default());
@@ -300,7 +299,7 @@ impl Driver for Perf {
     }
 
     fn tend(&mut self) {
-        lock(&self.shared.ledger).advance(&self.shared.notices, u64::MAX);
+        lock(&self.shared.ledger).advance(&self.shared.notices, self.shared.desk.end_ns());
         if !self.groups.is_empty() && !self.wants_groups() {
             lock(&self.shared.ledger).feeds.retain(|feed| feed.readings.is_none());
             self.groups.clear();

@@ -7,12 +7,10 @@ use calicore_regions::{Observer, Signal, Timeline, Watch};
 
 use super::Shared;
 use super::ring::{RETIRED, Ring};
-use crate::desk::Desk;
 
 /// The sampler as region stacks see it.
 pub struct Rings {
     pub shared: Arc<Shared>,
-    pub desk: Arc<Desk>,
     /// Indexed by CPU id; empty in the thread layout.
     pub by_cpu: Vec<Option<Arc<Ring>>>,
     pub needs_adoptions: bool,
@@ -21,7 +19,7 @@ pub struct Rings {
 impl Observer for Rings {
     fn attach(self: Arc<Self>, thread: u32, timeline: &Arc<Timeline>) -> Box<dyn Watch> {
         if self.needs_adoptions {
-            self.desk.introduce(thread);
+            self.shared.desk.introduce(thread);
         }
         self.post(thread, Some(Arc::clone(timeline)));
         let own = lock(&self.shared.by_thread).get(&thread).cloned();
@@ -66,7 +64,7 @@ impl Watch for ThreadWatch {
     }
 
     fn wake(&self) {
-        self.rings.desk.bell.ring();
+        self.rings.shared.desk.bell.ring();
     }
 }
 

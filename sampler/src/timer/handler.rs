@@ -97,6 +97,9 @@ impl Slot {
 
     fn sample(&self, registers: Registers, weight_ns: u64) {
         let common = &*self.common;
+        if common.desk.end.get().is_some() {
+            return;
+        }
         let heard = common.rescanned.rings();
         if self.try_sample(registers, weight_ns, false).is_none() {
             common.wants_rescan.store(true, Ordering::SeqCst);

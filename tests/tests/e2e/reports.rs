@@ -288,9 +288,12 @@ fn our_work_at_exit_is_not_sampled() {
     let scene = Scene::new();
     scene.build("script", "");
     // Gathering so many rows takes the time of dozens of samples.
-    let config = "sample-profile(output=run,callpath,sample.frequency=2000),runtime-report(output=/dev/null)";
-    scene.shell(&format!("CALI_CONFIG='{config}' ./script $(seq 10000 | sed 's/.*/+r& -r&/')")).success();
-    let profile = scene.load("run.cali");
-    assert!(profile.samples(|record| record.stack().contains("main")) > 0.0);
-    assert_eq!(profile.samples(|record| record.stack().contains("Channels::finish")), 0.0);
+    for source in ["", ",sample.source=timer"] {
+        let samples = format!("sample-profile(output=run,callpath,sample.frequency=2000{source})");
+        let script = "./script $(seq 10000 | sed 's/.*/+r& -r&/')";
+        scene.shell(&format!("CALI_CONFIG='{samples},runtime-report(output=/dev/null)' {script}")).success();
+        let profile = scene.load("run.cali");
+        assert!(profile.samples(|record| record.stack().contains("main")) > 0.0, "{source}");
+        assert_eq!(profile.samples(|record| record.stack().contains("Channels::finish")), 0.0, "{source}");
+    }
 }
