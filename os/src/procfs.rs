@@ -94,5 +94,6 @@ fn fields_are_counted_from_the_end_of_any_name() {
     let stat = Stat::parse(b"7 (a) S 1 \xff) Z 42 7\n").unwrap();
     assert_eq!((stat.field(3), stat.field(4), stat.field::<u32>(6)), (Some('Z'), Some(42), None));
     assert_eq!(parent_of(std::process::id()), Some(std::os::unix::process::parent_id()));
-    assert!(threads().contains(&crate::thread_id()));
+    // Other tests' threads are ending.
+    assert!((0..100).any(|_| threads().contains(&crate::thread_id())));
 }
